@@ -1,0 +1,1 @@
+"""Networks, and the sharing of their parameters."""

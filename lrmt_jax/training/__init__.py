@@ -1,0 +1,1 @@
+"""The training step, its optimisers and the loop around it."""
