@@ -1,0 +1,50 @@
+"""Parallel text as the user keeps it: two aligned files, or a table."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lrmt_jax.data.table import Table
+from lrmt_jax.data.text import read_aligned
+
+
+@dataclass(frozen=True)
+class PairFiles:
+    """Raw (source, target) pairs. Each iteration streams the files again."""
+
+    source: str  # A language label, as is `target`.
+    target: str
+    paths: tuple[Path, ...]  # One table, or the source's file and the target's.
+    columns: str = ""
+    encoding: str = "utf-8"
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        if len(self.paths) == 1:
+            return iter(self._table)
+        return read_aligned(self.paths[0], self.paths[1], self.encoding)
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.paths))
+
+    def fingerprint(self) -> str:
+        """A hash of the pairs, whatever the place, format, compression and line ends of their files."""
+        digest = hashlib.sha256()
+        for source, target in self:
+            digest.update(f"{source}\n{target}\n".encode())
+        return digest.hexdigest()
+
+    @cached_property
+    def _table(self) -> Table:
+        return Table.of(self.paths[0], (self.source, self.target), self.columns, self.encoding)
+
+
+@dataclass(frozen=True)
+class CorpusFiles:
+    """All the parallel text of a run."""
+
+    train: PairFiles
+    dev: PairFiles | None = None
+    test: PairFiles | None = None
+    helpers: tuple[PairFiles, ...] = ()
