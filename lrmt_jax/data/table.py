@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from lrmt_jax.data.rows import Row, Rows
+from lrmt_jax.data.delimited import Row, Rows
 from lrmt_jax.errors import UserError
 
 logger = logging.getLogger(__name__)
