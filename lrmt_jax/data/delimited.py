@@ -26,6 +26,9 @@ class Rows:
 
     @classmethod
     def of(cls, path: Path, encoding: str) -> "Rows":
+        lines = list(islice(read_lines(path, encoding), 2))
+        if len(lines) == 1 and "\r" in lines[0].strip():
+            raise UserError(f"{path}, line 1: rows end in a lone CR; save the file with LF or CRLF.")
         if format_suffix(path) == ".csv":
             return cls(path, encoding, _csv_delimiter(path, encoding), quoted=True)
         return cls(path, encoding, "\t", quoted=_has_spreadsheet_quotes(path, encoding))

@@ -173,6 +173,8 @@ def _warn_if_preprocessed(files: PairFiles) -> None:
     sides = list(zip(*islice(files, _INSPECTED_PAIRS), strict=True))
     signs: dict[Path, list[str]] = {}
     for path, lines in zip((files.paths[0], files.paths[-1]), sides, strict=False):
+        if len(lines) == 1 and "\r" in lines[0].strip():
+            logger.warning("%s is read as one line: a lone CR ends none. Save it with LF or CRLF.", path)
         signs.setdefault(path, []).extend(preprocessing_signs(lines))
     for path, found in signs.items():
         if found:

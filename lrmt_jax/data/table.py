@@ -36,12 +36,15 @@ class Table:
         wanted = _parse_columns(columns)
         if not head:
             return cls(rows, (0, 1), 2)
-        if any("\r" in cell.strip() for cell in head[0][1]) and len(head) == 1 and len(head[0][1]) > 2:
-            raise UserError(f"{path}, line {head[0][0]}: rows end in a lone CR; save the file with LF or CRLF.")
         numbers = (int(wanted[0]) - 1, int(wanted[1]) - 1) if wanted and all(map(str.isdecimal, wanted)) else None
         by_name = wanted is not None and numbers is None
         for names in [wanted] if wanted and by_name else [languages, *_ROLE_NAMES]:
             if header := _find_header(head, names):
+                if not by_name and any(_filled(cells) > 1 for number, cells in head if number < header[0]):
+                    raise UserError(
+                        f"{path}, line {header[0]}: a header below rows that look like pairs; remove it, "
+                        f"or skip the rows above it with {OPTION}={','.join(names)}."
+                    )
                 return cls(rows, numbers or _positions(path, header, names), len(header[1]), header)
         if by_name:
             raise UserError(f"{path}: no header has both names of {OPTION}={columns}; it starts {_show(head[0][1])}.")
@@ -87,12 +90,11 @@ def _fold(name: str) -> str:
 
 
 def _find_header(head: Sequence[Row], names: tuple[str, str]) -> Row | None:
-    """The row with both names, if only titles stand above it: further down, the names are words of a word list."""
-    for index, (number, cells) in enumerate(head):
-        if set(map(_fold, names)) <= set(map(_fold, cells)):
-            pairs_above = sum(sum(bool(cell.strip()) for cell in above) > 1 for _, above in head[:index])
-            return (number, cells) if pairs_above == 0 else None
-    return None
+    return next((row for row in head if set(map(_fold, names)) <= set(map(_fold, row[1]))), None)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
 
 
 def _positions(path: Path, header: Row, names: tuple[str, str]) -> tuple[int, int]:
