@@ -103,7 +103,7 @@ def _balanced_sample(texts: Sequence[Text]) -> _Sample:
 
 def _train(sample: _Sample, kind: str, size: int) -> bytes:
     size = max(size, FIRST_LEARNED + len(sample.alphabet) * 3 // 2)  # Room for one merge to every two characters.
-    lines = sample.lines or {BOUNDARY: 1}  # The trainer refuses to run on nothing.
+    lines = sample.lines or {".": 1}  # The trainer refuses to run on nothing.
     output = io.BytesIO()
     SentencePieceTrainer.Train(
         sentence_iterator=(f"{line}\t{weight}" for line, weight in lines.items()),

@@ -21,7 +21,8 @@ class Subwords(Vocabulary):
 
     def __init__(self, model: bytes, *, kind: str, decomposed: bool) -> None:
         self.model, self.kind, self.decomposed = model, kind, decomposed
-        self._processor = SentencePieceProcessor(model_proto=model)
+        self._processor = SentencePieceProcessor()
+        self._processor.LoadFromSerializedProto(model)  # Unlike the constructor, this refuses an empty file.
         self.pieces = [self._processor.IdToPiece(i) for i in range(len(self._processor))]
         self.scores = [self._processor.GetScore(i) for i in range(len(self._processor))]
         self._bytes = [b""] * FIRST_BYTE + [bytes([byte]) for byte in range(256)]
