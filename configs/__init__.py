@@ -1,0 +1,1 @@
+"""One config for each system. They are installed as `lrmt_jax.configs`."""

@@ -1,106 +1,86 @@
-"""Rows of cells from a TSV or CSV file: which character separates them, and whether quotes are text."""
+"""Packs sentence pairs into rows of a few lengths.
 
-import csv
-import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+Rows leave little padding and need few compiled shapes, and a batch of them mixes short and long sentences.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from lrmt_jax.data.text import format_suffix, read_lines
-from lrmt_jax.errors import UserError
+import numpy as np
 
-logger = logging.getLogger(__name__)
+from lrmt_jax.data.corpus import BLOCK, Corpus
 
-Row = tuple[int, list[str]]  # The line that the row starts on, and its cells.
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows of a file that are not empty."""
-
-    path: Path
-    encoding: str
-    delimiter: str
-    quoted: bool
-
-    @classmethod
-    def of(cls, path: Path, encoding: str) -> "Rows":
-        if format_suffix(path) == ".csv":
-            return cls(path, encoding, _csv_delimiter(path, encoding), quoted=True)
-        return cls(path, encoding, "\t", quoted=_has_spreadsheet_quotes(path, encoding))
-
-    def __iter__(self) -> Iterator[Row]:
-        return ((number, cells) for number, cells in self._all() if any(map(str.strip, cells)))
-
-    def _all(self) -> Iterator[Row]:
-        if not self.quoted:
-            return enumerate((line.split(self.delimiter) for line in read_lines(self.path, self.encoding)), 1)
-        # A line break inside a cell is layout: the sentence must fit on one line.
-        records = _records(self.path, self.encoding, self.delimiter)
-        return ((number, [cell.replace("\n", " ") for cell in cells]) for number, cells, _ in records)
+WINDOW = 2048  # pairs packed together: enough to fill rows well, and few enough to search quickly
 
 
-class _QuoteError(UserError):
-    """The file breaks the quoting rules of CSV."""
+class Rows(NamedTuple):
+    length: int
+    pairs: np.ndarray  # the corpus's pair numbers, row after row
+    offsets: np.ndarray  # where each row starts in `pairs`, and then the total
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets) - 1
 
 
-def _records(path: Path, encoding: str, delimiter: str) -> Iterator[tuple[int, list[str], str]]:
-    """Each CSV record's first line number, cells and raw text."""
-    raw: list[str] = []
+def choose_lengths(corpora: Sequence[Corpus]) -> list[int]:
+    """A row that fits the longest pair and, if it saves enough to be worth compiling, a shorter one for most."""
+    counts = np.zeros(1, int)
+    for corpus in corpora:
+        for start in range(0, corpus.pairs, BLOCK):
+            block = np.bincount(corpus.lengths(start, start + BLOCK).max(axis=1), minlength=len(counts))
+            counts = block + np.pad(counts, (0, len(block) - len(counts)))
+    tokens = np.cumsum(counts * np.arange(len(counts)))
+    mean, longest = tokens[-1] / counts.sum(), -(-(len(counts) - 1) // 8) * 8
 
-    def lines() -> Iterator[str]:
-        for line in read_lines(path, encoding):
-            raw.append(line)
-            yield line.replace("\r", "\0") + "\n"  # csv ends a row at CR; NUL never comes from the reader.
+    def cost(short: int) -> float:  # Attention's work for a token grows with the length of its row.
+        return tokens[short] * short + (tokens[-1] - tokens[short]) * longest
 
-    number = 1
-    try:
-        for cells in csv.reader(lines(), delimiter=delimiter, strict=True):
-            yield number, [cell.replace("\0", "\r") for cell in cells], "\n".join(raw)
-            number += len(raw)
-            raw.clear()
-    except csv.Error as error:
-        raise _QuoteError(
-            f"{path}, line {number}: bad CSV ({error}); close each quoted cell, and double the quotes inside it."
-        ) from None
+    # Rows under twice the mean length can't be filled well.
+    short = min((n for n in range(8, longest, 8) if n >= 2 * mean), key=cost, default=0)
+    return [short, longest] if cost(short) < 0.7 * cost(0) else [longest]
 
 
-def _csv_delimiter(path: Path, encoding: str) -> str:
-    """The separator that splits most of the first rows. Commas lose a tie, since sentences are full of them."""
-
-    def rows_split(delimiter: str) -> int:
-        count = 0
-        try:
-            for _, cells, _ in islice(_records(path, encoding, delimiter), 100):
-                count += len(cells) > 1
-        except _QuoteError:
-            pass
-        return count
-
-    return max("\t;,", key=lambda delimiter: (rows_split(delimiter), delimiter != ","))
+def first_fit(lengths: np.ndarray, capacity: int) -> np.ndarray:
+    """A row number for each of [pairs, 2] lengths: longest first, each into the first row with room on both sides."""
+    free_source, free_target = np.full((2, len(lengths)), capacity, np.int16)
+    rows = np.empty(len(lengths), int)
+    order = np.argsort(-lengths.max(axis=1), kind="stable")
+    for i, (source, target) in zip(order.tolist(), lengths[order].tolist(), strict=True):
+        rows[i] = row = ((free_source >= source) & (free_target >= target)).argmax()
+        free_source[row] -= source
+        free_target[row] -= target
+    return rows
 
 
-def _has_spreadsheet_quotes(path: Path, encoding: str) -> bool:
-    """Whether a TSV's quotes were added by the program that wrote it, and so are no part of the sentences.
+def _files(stem: Path, length: int) -> tuple[Path, Path]:
+    return Path(f"{stem}.rows-{length}.pairs"), Path(f"{stem}.rows-{length}.offsets")
 
-    Such a program quotes by rule: the cells that need it, or also those with a comma (Excel), or all text.
-    One quote that no rule explains shows that the file is plain.
-    """
-    if not any(line.startswith('"') or '\t"' in line for line in read_lines(path, encoding)):
-        return False
-    needed, all_text, all_commas = False, True, True
-    try:
-        for _, cells, raw in _records(path, encoding, "\t"):
-            for cell in filter(None, cells):
-                quoted = '"' + cell.replace('"', '""') + '"' in raw
-                if ('"' in cell and not quoted) or ("\t" in cell and "\n" in cell):
-                    return False  # The second is a quotation that runs over several rows.
-                needed |= any(character in cell for character in '"\t\n')
-                all_text &= quoted or not any(map(str.isalpha, cell))
-                all_commas &= quoted == ("," in cell)
-    except _QuoteError:
-        return False
-    if all_commas and not (needed or all_text):
-        logger.warning("%s: just the cells with commas are in quotes, as Excel saves them; dropping the quotes.", path)
-    return needed or all_text or all_commas
+
+def write_rows(stem: Path, corpus: Corpus, lengths: Sequence[int]) -> None:
+    """Puts each pair in a row of the shortest length that holds it."""
+    random = np.random.default_rng(0)
+    for shorter, length in zip([0, *lengths], lengths, strict=False):
+        pairs_path, offsets_path = _files(stem, length)
+        with pairs_path.open("wb") as pairs, offsets_path.open("wb") as offsets:
+            offsets.write(np.zeros(1, "<i8").tobytes())
+            total = 0
+            for start in range(0, corpus.pairs, WINDOW):
+                window = corpus.lengths(start, start + WINDOW)
+                chosen = np.flatnonzero((shorter < window.max(axis=1)) & (window.max(axis=1) <= length))
+                rows = first_fit(window[chosen], length)
+                rows = random.permutation(rows.max(initial=-1) + 1)[rows]
+                pairs.write((start + chosen[np.argsort(rows, kind="stable")]).astype("<i8").tobytes())
+                offsets.write((total + np.bincount(rows).cumsum()).astype("<i8").tobytes())
+                total += len(chosen)
+
+
+def open_rows(stem: Path, lengths: Sequence[int]) -> list[Rows]:
+    """The rows of each length that has any."""
+    files = {length: _files(stem, length) for length in lengths}
+    return [
+        Rows(length, *(np.memmap(path, "<i8", "r") for path in paths))
+        for length, paths in files.items()
+        if paths[0].stat().st_size
+    ]

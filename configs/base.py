@@ -1,0 +1,125 @@
+"""Every setting, with its default. One that is left unset is sized to the corpus (`pipelines/sizing.py`)."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder as unset
+
+from lrmt_jax.errors import UserError
+
+
+def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ...] = ()) -> ConfigDict:
+    if variant not in ("", "tiny", *variants):
+        raise UserError(f"config {name} has no variant {variant!r}; it has {', '.join(('tiny', *variants))}")
+    config = ConfigDict()
+    config.name = f"{name}:{variant}" if variant else name
+    config.seed = 1
+    config.minutes = unset(float)  # for the whole command, across restarts
+    config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
+    config.precision = "auto"  # of matrix products: float32, bfloat16, or whichever this hardware is faster at
+
+    config.data = data = ConfigDict()
+    data.dir = ""  # a corpus folder; with neither this nor `train`, the built-in synthetic sample
+    data.source = data.target = ""  # language labels
+    data.helper = ""  # high-resource languages, with commas between
+    data.train = data.dev = data.test = ""  # each a table, a prefix of aligned files, or "file1,file2"
+    data.columns = ""  # of a table: "source,target", as names or numbers
+    data.encoding = "utf-8"
+    data.limit = unset(int)  # train on a seeded sample of this many pairs; unset: all
+    data.max_length = 200  # in tokens; longer training pairs are dropped
+
+    config.vocabulary = vocabulary = ConfigDict()
+    vocabulary.kind = "bpe"  # or unigram, or words
+    vocabulary.source_size = unset(int)
+    vocabulary.target_size = unset(int)  # with model.tie=all, the size of the one joint vocabulary
+    vocabulary.min_count = 5  # of a word
+
+    config.model = model = ConfigDict()
+    model.architecture = "lstm"  # or transformer
+    model.width = unset(int)
+    model.encoder_layers = unset(int)
+    model.decoder_layers = unset(int)
+    model.tie = "target"  # which embeddings are also the output layer: none, target or all
+    model.dropout = unset(float)
+    model.word_dropout = unset(float)
+    model.uniform_init = 0.0  # draw every matrix from ±this; 0: by its size
+    # For the LSTM.
+    model.embedding_width = unset(int)
+    model.encoder_width = unset(int)  # in each direction
+    model.normalize = True  # scaled embeddings and attention scores, and a layer norm after each side
+    # For the Transformer.
+    model.heads = 4
+    model.feed_forward = unset(int)
+    model.activation = "relu"  # or swish, or gelu (the exact one)
+    model.pre_norm = True
+    model.norm_epsilon = 1e-5
+    model.embedding_norm = False
+    model.scale_embeddings = True
+    model.positions = "sinusoidal"  # or marian, or learned
+    model.max_positions = 512  # learned ones
+    model.zero_start = False  # the decoder's first input is a zero vector
+    model.attention_dropout = 0.0
+    model.activation_dropout = 0.0
+
+    config.sharing = sharing = ConfigDict()
+    sharing.helper = "ignored"  # or optional, or required
+    sharing.shared = ()  # patterns of the parameters that all pairs share; a leading "!" excepts
+    sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
+    sharing.mix_power = 0.5  # each pair's share of the steps is its size to this power; 0 takes turns
+
+    config.optimizer = optimizer = ConfigDict()
+    optimizer.name = "muon"  # or adam, or sgd
+    optimizer.learning_rate = unset(float)
+    optimizer.schedule = "linear"  # or halving, inverse_sqrt, constant
+    optimizer.warmup = 50  # steps
+    optimizer.hold = 0.3  # the share of the run before linear or halving starts to anneal
+    optimizer.beta1, optimizer.beta2, optimizer.epsilon = 0.9, 0.98, 1e-9
+    optimizer.weight_decay = 0.05
+    optimizer.clip_norm = 1.0  # 0: no clipping
+    optimizer.average = 1e-4  # the least weight of the newest parameters in their running average; 0: no average
+
+    config.train = train = ConfigDict()
+    train.steps = unset(int)  # with `minutes` too, whichever ends first; with neither, the dev score decides
+    train.batch_tokens = unset(int)  # a side, over all devices
+    train.accumulate = 1  # batches in each update
+    train.label_smoothing = 0.1
+    train.per_sentence = False  # divide the loss by sentences, not tokens
+    train.metric = "chrf"  # the dev score that picks the weights: chrf, bleu or loss
+    train.patience = unset(int)  # validations without a gain before the run winds down; 0: no limit
+    train.validate_every = unset(int)
+    train.checkpoint_every = 1000  # and at each validation
+    train.log_every = 50
+
+    config.decode = decode = ConfigDict()
+    decode.beam = 5
+    decode.length_penalty = 1.0  # hypotheses are ranked by log-probability / length ** this
+    decode.length_ratio = 2.0  # the limit of a translation's length over its source's, before a margin of 10 tokens
+
+    if variant == "tiny":
+        vocabulary.source_size = vocabulary.target_size = 500
+        model.update(width=32, encoder_layers=1, decoder_layers=1)
+        train.update(steps=20, batch_tokens=256)
+        optimizer.warmup, decode.beam = 5, 2
+    return config.lock()
+
+
+def first_paper(config: ConfigDict) -> None:
+    """Feng et al., section 4.2. What they leave out follows tensorflow/nmt's IWSLT15 recipe."""
+    config.data.max_length = 50
+    config.vocabulary.update(kind="words", min_count=5, source_size=1_000_000, target_size=1_000_000)
+    config.model.update(width=600, encoder_width=600, embedding_width=512, encoder_layers=2, decoder_layers=2)
+    config.model.update(tie="none", normalize=False, uniform_init=0.1, dropout=0.25, word_dropout=0.25)
+    config.sharing.mix_power = 1.0
+    config.optimizer.update(name="sgd", learning_rate=0.2, schedule="halving", warmup=0, hold=2 / 3)
+    config.optimizer.update(weight_decay=0.0, clip_norm=5.0, average=0.0)
+    # 128 sentences of the paper's English hold about 2,800 tokens.
+    config.train.update(batch_tokens=2800, label_smoothing=0.0, per_sentence=True, metric="bleu")
+    config.train.update(validate_every=1000)
+    config.decode.update(beam=10, length_penalty=0.0, length_ratio=2.0)
+
+
+def bench(config: ConfigDict) -> None:
+    """What the two benchmark shapes have in common."""
+    config.vocabulary.update(source_size=8000, target_size=8000)
+    config.model.update(dropout=0.1, word_dropout=0.0)
+    config.optimizer.update(name="adam", learning_rate=2e-3, schedule="inverse_sqrt", warmup=1000)
+    config.optimizer.update(weight_decay=0.0, clip_norm=5.0, average=0.0)
+    config.train.update(batch_tokens=2048, steps=200, log_every=15)

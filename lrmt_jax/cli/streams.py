@@ -1,0 +1,41 @@
+"""The flags and the output that the commands for trained runs have in common."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from lrmt_jax.storage.files import replacing
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    add_encoding(parser)
+    parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
+    parser.add_argument(
+        "--precision", default="auto", choices=("auto", "float32", "bfloat16"), help="of the matrix products"
+    )
+
+
+def write_output(name: str, lines: Iterable[str]) -> None:
+    """An existing file is replaced only once every line is written, so it may also be the input."""
+    from fsspec.compression import compr
+
+    from lrmt_jax.data.text import COMPRESSIONS
+
+    path = Path(name)
+    with ExitStack() as stack:
+        file = sys.stdout.buffer
+        if name != "-":
+            device = name.startswith("/dev/") or (path.exists() and not path.is_file())
+            file = stack.enter_context(path.open("ab") if device else replacing(path.resolve()))
+        if compression := COMPRESSIONS.get(path.suffix.lower()):
+            file = stack.enter_context(compr[compression](file, mode="wb"))
+        for line in lines:
+            file.write(f"{line}\n".encode())
+            if name == "-":
+                file.flush()

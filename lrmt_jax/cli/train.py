@@ -1,0 +1,56 @@
+"""Train a system, or resume its run."""
+
+import argparse
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+
+from lrmt_jax.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        required=True,
+        help="baseline, sd, sd_attention, transformer, or a .py file; a variant follows a colon, as in sd:paper",
+    )
+    parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-SOURCE-TARGET)")
+    parser.add_argument("--until", default="evaluate", metavar="STAGE", help="stop after text, encode or train")
+    parser.epilog = (
+        "Any setting can be changed with --config.NAME=VALUE, as in --config.data.dir=corpus --config.data.source=cs "
+        "--config.data.target=en --config.data.helper=fr --config.minutes=10. configs/base.py lists them all."
+    )
+
+
+def _settings(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
+    rest = iter(flags)
+    for flag in rest:
+        if not flag.startswith("--config."):
+            raise UserError(f"unrecognized argument {flag} (see lrmt train --help)")
+        key, equals, value = flag.removeprefix("--config.").partition("=")
+        if not equals and (value := next(rest, "--")).startswith("--"):
+            raise UserError(f"{flag} needs a value, as in {flag}=VALUE")
+        yield key, value
+
+
+def main(args: argparse.Namespace) -> None:
+    started = time.monotonic()
+    from lrmt_jax.pipelines.settings import load_config, override
+
+    config = load_config(args.config)
+    for key, value in _settings(args.settings):
+        override(config, key, value)
+
+    from lrmt_jax.pipelines.preparation import uses_sample
+    from lrmt_jax.pipelines.runner import default_workdir, run
+
+    workdir = args.workdir or str(default_workdir(config))
+    results = run(config, workdir, args.until, started=started)
+    if results is None:
+        print(f"Stopped after the {args.until} stage. The same command without --until goes on.")
+        return
+    for part, scores in results.items():
+        name = f"{part} (synthetic sample)" if uses_sample(config) else part
+        figures = f"BLEU {scores['bleu']:.1f}  chrF++ {scores['chrf']:.1f}" if scores else "no held-out pairs to score"
+        print(f"{name}: {figures}")
+    print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

@@ -1,0 +1,94 @@
+"""Training batches from any number of corpora. Which batch comes is a function of the seed and the step alone."""
+
+import dataclasses
+import heapq
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lrmt_jax.data.corpus import Corpus, Side
+from lrmt_jax.data.rows import Rows
+from lrmt_jax.data.vocabulary import PAD
+
+
+class Batch(NamedTuple):
+    source: Any  # [..., rows, length]: sentences closed by EOS, then padding
+    target: Any
+    languages: Any  # the source's id and the target's
+
+
+def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Every range(start, start + size), end to end."""
+    return np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+
+
+def _fill(side: Side, pairs: np.ndarray, pairs_in_row: np.ndarray, length: int) -> np.ndarray:
+    sizes = side.offsets[pairs + 1] - side.offsets[pairs]
+    used = np.add.reduceat(sizes, pairs_in_row.cumsum() - pairs_in_row)
+    rows = np.full((len(used), length), PAD, np.int32)
+    rows[np.arange(length) < used[:, None]] = side.tokens[_ranges(side.offsets[pairs], sizes)]
+    return rows
+
+
+def shuffled(indices: np.ndarray, count: int, seed: Sequence[int]) -> np.ndarray:
+    """Items of an endless series of permutations of range(count). Each is affine, so it takes no memory."""
+    epochs, places = np.divmod(indices, count)
+    for epoch in np.unique(epochs):
+        random = np.random.default_rng([*seed, epoch])
+        stride, shift = random.integers(count, size=2)
+        while math.gcd(stride, count) != 1:
+            stride += 1
+        places[epochs == epoch] = (places[epochs == epoch] * stride + shift) % count
+    return places
+
+
+@dataclasses.dataclass(frozen=True)
+class Stream:
+    """One corpus's batches of one shape."""
+
+    task: str
+    corpus: Corpus
+    rows: Rows
+    languages: tuple[int, int]
+    shape: tuple[int, int]  # accumulated batches, and rows in each
+    share: float  # of all steps, relative to the other streams
+
+    def batch(self, number: int, seed: int) -> Batch:
+        size = math.prod(self.shape)
+        chosen = shuffled(np.arange(number * size, (number + 1) * size), self.rows.count, [seed, *self.languages])
+        starts, sizes = self.rows.offsets[chosen], self.rows.offsets[chosen + 1] - self.rows.offsets[chosen]
+        pairs = self.rows.pairs[_ranges(starts, sizes)]
+        source, target = (_fill(side, pairs, sizes, self.rows.length).reshape(*self.shape, -1) for side in self.corpus)
+        return Batch(source, target, np.array(self.languages, np.int32))
+
+
+def make_streams(
+    task: str,
+    corpus: Corpus,
+    rows: Sequence[Rows],
+    languages: tuple[int, int],
+    *,
+    tokens: int,
+    accumulate: int = 1,
+    share: float = 1.0,
+) -> list[Stream]:
+    """Divides a corpus's share of the steps among its row lengths, so that all its pairs come equally often."""
+    heights = [max(1, tokens // r.length) for r in rows]
+    batches = np.array([r.count / height for r, height in zip(rows, heights, strict=True)])
+    return [
+        Stream(task, corpus, r, languages, (accumulate, height), share * part)
+        for r, height, part in zip(rows, heights, batches / batches.sum(), strict=True)
+    ]
+
+
+def mix(streams: Sequence[Stream], seed: int, start: int = 0) -> Iterator[tuple[str, Batch]]:
+    """Endless (task, batch), from step `start` on. Streams take turns evenly, in proportion to their shares."""
+
+    def turns(i: int) -> Iterator[tuple[float, int, int]]:
+        return (((number + 0.5) / streams[i].share, i, number) for number in itertools.count())
+
+    for _, i, number in itertools.islice(heapq.merge(*map(turns, range(len(streams)))), start, None):
+        yield streams[i].task, streams[i].batch(number, seed)

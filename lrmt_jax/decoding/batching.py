@@ -1,0 +1,51 @@
+"""Runs a compiled function over sentences of any lengths, in few shapes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+from lrmt_jax.data.vocabulary import EOS, PAD
+
+Ids = Sequence[int]
+
+
+def pad(sentences: Sequence[Ids], rows: int, length: int) -> np.ndarray:
+    """Closes each sentence with EOS. Spare rows hold empty sentences."""
+    tokens = np.full((rows, length), PAD, np.int32)
+    tokens[:, 0] = EOS
+    for row, ids in zip(tokens, sentences, strict=False):
+        row[: len(ids) + 1] = *ids, EOS
+    return tokens
+
+
+def plan(lengths: Sequence[int], tokens: int) -> list[tuple[np.ndarray, int, int]]:
+    """Batches of about `tokens` slots, as (sentence numbers, rows, length), longest first.
+
+    Lengths are powers of two. A shorter one is used only if enough sentences fit it to repay its compilation.
+    """
+    order, batches, length = np.argsort(lengths, kind="stable")[::-1], [], 0
+    fits = np.maximum(16, 2 ** np.ceil(np.log2(lengths)).astype(int))
+    while len(order):
+        if not length or len(order) * (length - fits[order[0]]) > 16 * tokens:
+            length = int(fits[order[0]])
+        rows = max(1, min(tokens // length, 4 ** int(np.ceil(np.log2(len(lengths)) / 2))))
+        batches.append((order[:rows], rows, length))
+        order = order[rows:]
+    return batches
+
+
+def in_batches(function: Callable[[np.ndarray, int, int], Any], lengths: Sequence[int], beam: int = 1) -> list[Any]:
+    """Calls `function(sentence numbers, rows, length)`, and returns each sentence's row of its results."""
+    tokens = 2048 if jax.default_backend() == "cpu" else 16384
+    batches = plan(lengths, tokens if beam == 1 else 2 * tokens // beam)
+    results: list[Any] = [None] * len(lengths)
+    # A step of the search is too small to share well among cores, so two batches are in flight.
+    with ThreadPoolExecutor(2) as pool:
+        outputs = pool.map(lambda batch: jax.device_get(function(*batch)), batches)
+        for (numbers, _, _), arrays in zip(batches, outputs, strict=True):
+            for number, row in zip(numbers, zip(*arrays, strict=True), strict=False):
+                results[number] = row
+    return results

@@ -1,0 +1,37 @@
+"""Cuts a line that is longer than any the model was trained on, and joins the parts' translations."""
+
+import itertools
+from collections.abc import Sequence
+
+from lrmt_jax.data.orthography import writing_system
+from lrmt_jax.data.vocabulary import Vocabulary
+
+STOPS, PAUSES = tuple(".!?…؟।။።"), tuple(",;:،")
+UNSPACED_STOPS, UNSPACED_PAUSES = tuple("。！？"), tuple("，；：、")
+
+
+def _fitness(vocabulary: Vocabulary, before: int, after: int) -> int:
+    """How good a place to cut lies between two tokens: a sentence's end, a clause's, a word's, or none."""
+    piece, spaced = vocabulary.pieces[before], vocabulary.starts_word(after)
+    if piece.endswith(UNSPACED_STOPS + STOPS * spaced):
+        return 3
+    return 2 if piece.endswith(UNSPACED_PAUSES + PAUSES * spaced) else int(spaced)
+
+
+def cut(ids: Sequence[int], longest: int, vocabulary: Vocabulary) -> list[Sequence[int]]:
+    """Parts of at most `longest` tokens, and none for an empty line. A line that must be cut is cut at every stop."""
+    if len(ids) <= longest:
+        return [ids] if ids else []
+    fitness = [0, *(_fitness(vocabulary, *pair) for pair in itertools.pairwise(ids)), 3]
+    parts, start = [], 0
+    while start < len(ids):
+        places = range(min(start + 4, len(ids)), min(start + longest, len(ids)) + 1)
+        middle = start + longest // 2
+        end = max(places, key=lambda i: (fitness[i], -i if fitness[i] == 3 else -abs(i - middle)))
+        parts.append(ids[start:end])
+        start = end
+    return parts
+
+
+def rejoin(texts: Sequence[str]) -> str:
+    return texts[0] if len(texts) == 1 else ("" if writing_system(texts) == "chinese" else " ").join(texts)

@@ -1,0 +1,137 @@
+"""The parts that both architectures have, and the interface that training and search see."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
+
+from lrmt_jax.models.dropout import Dropout
+from lrmt_jax.models.precision import matmul
+
+Params = dict[str, Any]  # by path, such as "decoder/layer_0/attention/query/kernel"
+NO_DROPOUT = Dropout()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    source_size: int
+    target_size: int
+    width: int
+    encoder_layers: int
+    decoder_layers: int
+    tie: str = "target"  # "none"; "target": the output layer is the target's table; "all": so is the source's
+    languages: int = 0  # the number of language embeddings
+    dropout: float = 0.0
+    word_dropout: float = 0.0
+    uniform_init: float = 0.0  # draw every matrix from ±this, instead of by its size
+    precision: str = "float32"
+
+
+def weight(module: nn.Module, name: str, *shape: int) -> Array:
+    """A matrix, whose values `init_params` draws. Its name must hold "kernel" or "table"."""
+    return module.param(name, nn.initializers.zeros, shape)
+
+
+def attention_weights(scores: Array, visible: Array) -> Array:
+    return jax.nn.softmax(jnp.where(visible, scores, -1e9))
+
+
+class Dense(nn.Module):
+    config: ModelConfig
+    features: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = weight(self, "kernel", x.shape[-1], self.features)
+        return matmul(x, kernel, self.config.precision) + self.param("bias", nn.initializers.zeros, (self.features,))
+
+
+class Embedding(nn.Module):
+    config: ModelConfig
+    size: int
+    width: int
+
+    def setup(self) -> None:
+        self.table = weight(self, "table", self.size, self.width)
+
+    def __call__(self, tokens: Array, drop: Dropout = NO_DROPOUT) -> Array:
+        """Word dropout removes a word type throughout its row."""
+        return self.table.at[tokens].get(mode="clip") * drop.at("words").by_group(tokens, 1, self.config.word_dropout)
+
+
+class Output(nn.Module):
+    config: ModelConfig
+    width: int
+
+    @nn.compact
+    def __call__(self, tied: Array) -> tuple[Array, Array]:
+        c = self.config
+        table = weight(self, "table", c.target_size, self.width) if c.tie == "none" else tied
+        return table, self.param("bias", nn.initializers.zeros, (c.target_size,))
+
+
+class Seq2Seq(nn.Module):
+    """An encoder and a decoder. `languages` is always the pair (source id, target id).
+
+    Training and scoring call the module itself, on packed rows. Search calls `start` once and then `step`.
+    """
+
+    config: Any
+
+    def setup_vocabularies(self, embedding_width: int, output_width: int) -> None:
+        c = self.config
+        if c.tie == "all":
+            self.embedding = Embedding(c, c.target_size, embedding_width)
+        else:
+            self.source_embedding = Embedding(c, c.source_size, embedding_width)
+            self.target_embedding = Embedding(c, c.target_size, embedding_width)
+        self.output = Output(c, output_width)
+
+    def side(self, name: str) -> Embedding:
+        return self.embedding if self.config.tie == "all" else getattr(self, f"{name}_embedding")
+
+    def output_layer(self) -> tuple[Array, Array]:
+        """The table [vocabulary, width] and the bias that turn the decoder's states into logits."""
+        return self.output(self.side("target").table)
+
+    def __call__(self, source: Array, target: Array, languages: Array, drop: Dropout = NO_DROPOUT) -> Array:
+        """The state [rows, length, width] from which each token of `target` is predicted."""
+        raise NotImplementedError
+
+    def start(self, source: Array, languages: Array, beam: int, length: int) -> tuple[Any, Any]:
+        """Encodes one sentence a row. Returns what stays fixed during search, and the first cache."""
+        raise NotImplementedError
+
+    def step(self, memory: Any, cache: Any, tokens: Array, parents: Array, position: Array) -> tuple[Array, Any]:
+        """Extends hypothesis `parents[i, k]` by `tokens[i, k]`. Returns states [rows, beam, width] and the cache."""
+        raise NotImplementedError
+
+
+def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
+    """Fresh parameters, drawn with NumPy: JAX would spend seconds on compiling its generators."""
+
+    def everything(module: Seq2Seq) -> None:
+        tokens = jnp.ones((1, 1), jnp.int32)
+        module(tokens, tokens, jnp.zeros(2, jnp.int32))
+        module.output_layer()
+
+    def draw(path: str, shape: tuple[int, ...]) -> np.ndarray:
+        if len(shape) < 2:
+            return np.full(shape, path.endswith("scale"))
+        if "kernel" in path or model.config.uniform_init:
+            return random.uniform(-1, 1, shape) * (model.config.uniform_init or (6 / sum(shape)) ** 0.5)  # Glorot's
+        return random.normal(0, shape[1] ** -0.5, shape)
+
+    random = np.random.default_rng(seed)
+    shapes = flatten_dict(jax.eval_shape(lambda: model.init(jax.random.key(0), method=everything))["params"], sep="/")
+    return {path: draw(path, x.shape).astype(np.float32) for path, x in shapes.items()}
+
+
+def bind(model: Seq2Seq, params: Params) -> Seq2Seq:
+    return model.bind({"params": unflatten_dict(params, sep="/")})

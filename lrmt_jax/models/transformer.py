@@ -1,0 +1,185 @@
+"""The Transformer, with the options that Marian's and XLM's versions of it need."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lrmt_jax.data.vocabulary import PAD
+from lrmt_jax.models import packing
+from lrmt_jax.models.dropout import Dropout
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
+
+ACTIVATIONS = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
+KeysValues = tuple[Array, Array]  # each [rows, heads, length, depth]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TransformerConfig(ModelConfig):
+    heads: int
+    feed_forward: int
+    activation: str = "relu"
+    pre_norm: bool = True
+    norm_epsilon: float = 1e-5
+    embedding_norm: bool = False
+    scale_embeddings: bool = True
+    positions: str = "sinusoidal"  # or "marian", whose frequencies end at exactly 1/10000; or "learned"
+    max_positions: int = 1024
+    zero_start: bool = False  # the decoder's first input is a zero vector, instead of BOS
+    attention_dropout: float = 0.0
+    activation_dropout: float = 0.0
+
+
+def sinusoids(positions: Array, config: TransformerConfig) -> Array:
+    """All sines, then all cosines."""
+    half = config.width // 2
+    angles = positions[..., None] * 10000 ** (-np.arange(half) / (half - (config.positions == "marian")))
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
+class Attention(nn.Module):
+    config: TransformerConfig
+
+    def setup(self) -> None:
+        self.query, self.key, self.value, self.out = (Dense(self.config, self.config.width) for _ in range(4))
+
+    def heads(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
+
+    def remember(self, x: Array) -> KeysValues:
+        return self.heads(self.key(x)), self.heads(self.value(x))
+
+    def __call__(self, x: Array, memory: KeysValues, visible: Array, drop: Dropout) -> Array:
+        keys, values = memory
+        queries = self.heads(self.query(x) * keys.shape[-1] ** -0.5)
+        weights = attention_weights(jnp.einsum("bhqd,bhkd->bhqk", queries, keys), visible[:, None])
+        weights = drop.at("weights")(weights, self.config.attention_dropout)
+        return self.out(jnp.einsum("bhqk,bhkd->bhqd", weights, values).swapaxes(1, 2).reshape(x.shape))
+
+
+class Layer(nn.Module):
+    """An encoder layer or, when it is given the source, a decoder layer."""
+
+    config: TransformerConfig
+
+    def setup(self) -> None:
+        c = self.config
+        self.self_attention, self.attention = Attention(c), Attention(c)
+        self.expand, self.contract = Dense(c, c.feed_forward), Dense(c, c.width)
+        self.self_norm, self.source_norm, self.feed_forward_norm = (nn.LayerNorm(c.norm_epsilon) for _ in range(3))
+
+    def enter(self, norm: nn.LayerNorm, x: Array) -> Array:
+        return norm(x) if self.config.pre_norm else x
+
+    def leave(self, norm: nn.LayerNorm, x: Array, y: Array, drop: Dropout) -> Array:
+        x = x + drop(y, self.config.dropout)
+        return x if self.config.pre_norm else norm(x)
+
+    def __call__(
+        self,
+        x: Array,
+        visible: Array,
+        drop: Dropout,
+        source: tuple[KeysValues, Array] | None = None,
+        cache: tuple[KeysValues, Array] | None = None,
+    ) -> tuple[Array, KeysValues]:
+        """`source` is its keys and values, and which are visible. `cache` is the earlier ones, and where to add."""
+        y = self.enter(self.self_norm, x)
+        memory = self.self_attention.remember(y)
+        if cache is not None:
+            memory = jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache[1], axis=2),
+                                  cache[0], memory)  # fmt: skip
+        site = drop.at("self")
+        x = self.leave(self.self_norm, x, self.self_attention(y, memory, visible, site), site)
+        if source is not None:
+            site = drop.at("source")
+            x = self.leave(self.source_norm, x, self.attention(self.enter(self.source_norm, x), *source, site), site)
+        y = ACTIVATIONS[self.config.activation](self.expand(self.enter(self.feed_forward_norm, x)))
+        y = self.contract(drop.at("activation")(y, self.config.activation_dropout))
+        return self.leave(self.feed_forward_norm, x, y, drop.at("feed_forward")), memory
+
+
+class Stack(nn.Module):
+    """The layers of one side, with what comes before and after them."""
+
+    config: TransformerConfig
+    depth: int
+
+    def setup(self) -> None:
+        c = self.config
+        self.layer = [Layer(c) for _ in range(self.depth)]
+        self.embedding_norm, self.final_norm = nn.LayerNorm(c.norm_epsilon), nn.LayerNorm(c.norm_epsilon)
+        if c.positions == "learned":
+            self.position_table = weight(self, "position_table", c.max_positions, c.width)
+        if c.languages:
+            self.language_table = weight(self, "language_table", c.languages, c.width)
+
+    def enter(self, x: Array, positions: Array, longest: int, language: Array, drop: Dropout) -> Array:
+        c = self.config
+        table = self.position_table if c.positions == "learned" else sinusoids(jnp.arange(longest), c)
+        if c.languages:
+            x = x + self.language_table[language]
+        x = x * (c.width**0.5 if c.scale_embeddings else 1) + table.at[positions].get(mode="clip")
+        return drop.at("input")(self.embedding_norm(x) if c.embedding_norm else x, c.dropout)
+
+    def leave(self, x: Array) -> Array:
+        return self.final_norm(x) if self.config.pre_norm else x
+
+
+class Transformer(Seq2Seq):
+    config: TransformerConfig
+
+    def setup(self) -> None:
+        c = self.config
+        self.setup_vocabularies(c.width, c.width)
+        self.encoder, self.decoder = Stack(c, c.encoder_layers), Stack(c, c.decoder_layers)
+
+    def encode(self, source: Array, language: Array, drop: Dropout) -> list[KeysValues]:
+        """The source, as each decoder layer's keys and values."""
+        x = self.side("source")(source, drop)
+        x = self.encoder.enter(x, packing.positions(source), source.shape[1], language, drop)
+        visible = packing.same_sentence(source, source)
+        for i, layer in enumerate(self.encoder.layer):
+            x, _ = layer(x, visible, drop.at(str(i)))
+        x = self.encoder.leave(x)
+        return [layer.attention.remember(x) for layer in self.decoder.layer]
+
+    def embed_target(self, tokens: Array, positions: Array, longest: int, language: Array, drop: Dropout) -> Array:
+        x = self.side("target")(tokens, drop)
+        if self.config.zero_start:
+            x = x * (positions > 0)[..., None]
+        return self.decoder.enter(x, positions, longest, language, drop)
+
+    def __call__(self, source: Array, target: Array, languages: Array, drop: Dropout = NO_DROPOUT) -> Array:
+        memories = self.encode(source, languages[0], drop.at("encoder"))
+        drop, length = drop.at("decoder"), target.shape[1]
+        x = self.embed_target(packing.previous(target), packing.positions(target), length, languages[1], drop)
+        visible = packing.same_sentence(target, target) & jnp.tri(length, dtype=bool)
+        source_visible = packing.same_sentence(target, source)
+        for i, (layer, memory) in enumerate(zip(self.decoder.layer, memories, strict=True)):
+            x, _ = layer(x, visible, drop.at(str(i)), (memory, source_visible))
+        return self.decoder.leave(x)
+
+    def start(self, source: Array, languages: Array, beam: int, length: int) -> tuple[Any, Any]:
+        c, rows = self.config, len(source)
+        empty = jnp.zeros((rows, c.heads, length * beam, c.width // c.heads))
+        memory = self.encode(source, languages[0], NO_DROPOUT), (source != PAD)[:, None], languages[1]
+        return memory, ([(empty, empty)] * c.decoder_layers, jnp.zeros((rows, beam, length * beam), bool))
+
+    def step(self, memory: Any, cache: Any, tokens: Array, parents: Array, position: Array) -> tuple[Array, Any]:
+        # A sentence's hypotheses share one cache, and each sees only its ancestors there, so nothing is reordered.
+        (memories, source_visible, language), (caches, ancestors) = memory, cache
+        beam, slots = ancestors.shape[1:]
+        own_slot = jnp.arange(slots) == position * beam + jnp.arange(beam)[:, None]
+        ancestors = jnp.take_along_axis(ancestors, parents[..., None], axis=1, mode="clip") | own_slot
+        x = self.embed_target(tokens, position[None, None], slots // beam, language, NO_DROPOUT)
+        updated = []
+        for layer, source, earlier in zip(self.decoder.layer, memories, caches, strict=True):
+            x, kept = layer(x, ancestors, NO_DROPOUT, (source, source_visible), (earlier, position * beam))
+            updated.append(kept)
+        return self.decoder.leave(x), (updated, ancestors)

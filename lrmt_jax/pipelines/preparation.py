@@ -1,0 +1,123 @@
+"""The stages before training: choosing the text, and encoding it."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from lrmt_jax.data.corpus import open_corpus, write_corpus
+from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus
+from lrmt_jax.data.rows import choose_lengths, write_rows
+from lrmt_jax.data.sample import write_sample
+from lrmt_jax.data.selection import select_text
+from lrmt_jax.data.text import read_aligned, read_lines
+from lrmt_jax.data.vocabulary import learn_vocabulary, load_vocabulary
+from lrmt_jax.errors import UserError
+from lrmt_jax.models.sharing import is_shared
+from lrmt_jax.storage.run_folder import stage
+from lrmt_jax.storage.saved_model import SavedModel
+
+log = logging.getLogger(__name__)
+SIDES = ("source", "target")
+
+
+@dataclasses.dataclass(frozen=True)
+class Tasks:
+    """The pairs that a run trains on, and what they share."""
+
+    files: dict[str, PairFiles]  # "train", then "helper-0" and so on
+    spec: tuple[str, ...]
+
+    @classmethod
+    def of(cls, corpus: CorpusFiles, sharing: ConfigDict) -> "Tasks":
+        mirrored = corpus.helpers and all(helper.target != corpus.train.target for helper in corpus.helpers)
+        helpers = {f"helper-{i}": helper for i, helper in enumerate(corpus.helpers)}
+        return cls({"train": corpus.train, **helpers}, tuple(sharing.mirrored if mirrored else sharing.shared))
+
+    @property
+    def languages(self) -> list[str]:
+        """In the order of their ids."""
+        return list(dict.fromkeys(label for files in self.files.values() for label in (files.source, files.target)))
+
+
+def helper_labels(config: ConfigDict) -> list[str]:
+    labels = [label.strip() for label in config.data.helper.split(",") if label.strip()]
+    if config.sharing.helper == "required" and not labels:
+        raise UserError(
+            f"{config.name} shares weights with a high-resource pair: name its language with --config.data.helper, "
+            "or use --config transformer or baseline"
+        )
+    return [] if config.sharing.helper == "ignored" else labels
+
+
+def uses_sample(config: ConfigDict) -> bool:
+    return not (config.data.dir or config.data.train)
+
+
+def find_data(config: ConfigDict, run: Path) -> CorpusFiles:
+    data, helpers = config.data, helper_labels(config)
+    if uses_sample(config):
+        log.info("No corpus was given, so this run uses the built-in synthetic sample.")
+        languages = data.source, data.target, helpers
+        stage(run / "sample", languages, lambda folder: write_sample(folder, *languages))
+    folder = str(run / "sample") if uses_sample(config) else data.dir
+    parts = data.train, data.dev, data.test
+    return find_corpus(folder, data.source, data.target, helpers, *parts, data.columns, data.encoding)
+
+
+def select(config: ConfigDict, corpus: CorpusFiles, folder: Path) -> dict[str, dict[str, int]]:
+    seen = np.load(Path(config.init_from) / "text" / "trained.npy") if config.init_from else None
+    counts = select_text(corpus, folder, limit=config.data.limit, seed=config.seed, parent_trained=seen)
+    for part, reasons in counts.items():
+        dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items() if reason != "kept")
+        log.info(f"{part}: {reasons['kept']:,} pairs{dropped}")
+    return counts
+
+
+def read_part(run: Path, part: str) -> list[tuple[str, str]]:
+    """The pairs of "dev" or "test"."""
+    return list(read_aligned(run / "text" / f"{part}.source", run / "text" / f"{part}.target"))
+
+
+def _vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, str]]]:
+    """The (task, side) texts that each vocabulary serves: there is one for each embedding table."""
+    groups: list[Sequence[tuple[str, str]]] = []
+    for table, sides in ({"embedding": SIDES[::-1]} if joint else {f"{s}_embedding": (s,) for s in SIDES}).items():
+        own = [[(task, side) for side in sides] for task in tasks.files]
+        groups += [[text for texts in own for text in texts]] if is_shared(f"{table}/table", tasks.spec) else own
+    return groups
+
+
+def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Path, folder: Path) -> dict[str, Any]:
+    """Learns the vocabularies, and writes each task's tokens and rows."""
+    settings = config.vocabulary
+    for group in _vocabulary_groups(tasks, joint=config.model.tie == "all"):
+        side = group[0][1]
+        vocabulary = learn_vocabulary(
+            [partial(read_lines, text / f"{task}.{side}") for task, side in group],
+            kind=settings.kind,
+            size=settings[f"{side}_size"],
+            min_count=settings.min_count,
+            parent=parent and getattr(parent, f"{side}_vocabulary"),
+        )
+        for task, side in group:
+            vocabulary.save(folder / f"{task}-{side}")
+    too_long = {}
+    for task, files in tasks.files.items():
+        pairs = read_aligned(text / f"{task}.source", text / f"{task}.target")
+        source, target = (load_vocabulary(folder / f"{task}-{side}") for side in SIDES)
+        kept, too_long[task] = write_corpus(folder / task, pairs, source, target, config.data.max_length)
+        if not kept:
+            raise UserError(f"every pair in {files} is longer than --config.data.max_length={config.data.max_length}")
+        if too_long[task]:
+            log.info(f"{task}: {too_long[task]:,} pairs dropped for having over {config.data.max_length} tokens")
+    corpora = {task: open_corpus(folder / task) for task in tasks.files}
+    lengths = choose_lengths(list(corpora.values()))
+    for task, corpus in corpora.items():
+        write_rows(folder / task, corpus, lengths)
+    return {"row_lengths": lengths, "too_long": too_long}

@@ -1,0 +1,56 @@
+"""Fills in the settings that a config leaves unset, from the size of the corpus."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from lrmt_jax.errors import UserError
+
+BYTES_PER_TOKEN = 4.5
+
+
+def _fill(section: ConfigDict, **values: Any) -> None:
+    section.update({key: value for key, value in values.items() if section[key] is None})
+
+
+def _by_size(size: float, values: Mapping[float, float], unit: float) -> Any:
+    """Interpolates between the values at a few sizes, on a log scale, and rounds to a multiple of `unit`."""
+    return round(round(np.interp(np.log(size), np.log(list(values)), list(values.values())) / unit) * unit, 6)
+
+
+def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+    """Takes a parent's architecture. Dropout stays the child's own."""
+    for key in (key for key in model if "dropout" not in key and key != "uniform_init"):
+        if asked.get(f"model.{key}", parent[key]) != parent[key]:
+            raise UserError(f"--config.model.{key} can't differ from the parent run's, which is {parent[key]}")
+        model[key] = parent[key]
+
+
+def size_to_corpus(config: ConfigDict, own_bytes: int, all_bytes: int, dev_bytes: int) -> None:
+    """The sizes are those of the target text: the user's own, that with the helpers', and the dev set's."""
+    own, tokens, dev = (size / BYTES_PER_TOKEN for size in (own_bytes, all_bytes, dev_bytes))
+    # Helper text supports a larger model, though less than the pair's own would.
+    size, model = (own * tokens) ** 0.5, config.model
+    pieces = _by_size(size, {1e4: 1000, 1e5: 2000, 1e6: 6000, 1e7: 16000, 1e8: 32000}, 500)
+    _fill(config.vocabulary, source_size=pieces, target_size=pieces)
+    _fill(model, word_dropout=0.05, dropout=_by_size(tokens, {1e5: 0.3, 3e5: 0.15, 1e6: 0.1}, 0.05))
+    if model.architecture == "lstm":
+        _fill(model, width=_by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
+        _fill(model, encoder_layers=1 if size < 3e6 else 2, decoder_layers=1 if size < 3e6 else 2)
+    else:
+        _fill(model, width=_by_size(size, {3e5: 128, 2e6: 256, 2e7: 512}, 64))
+        _fill(model, encoder_layers=_by_size(size, {2e6: 3, 2e7: 6}, 1))
+        _fill(model, decoder_layers=_by_size(size, {3e5: 2, 2e6: 3, 2e7: 6}, 1))
+        if model.width % model.heads or model.width % 2:
+            raise UserError(f"--config.model.width ({model.width}) must be even, and a multiple of model.heads")
+    _fill(model, feed_forward=4 * model.width, embedding_width=model.width, encoder_width=-(-model.width // 2))
+
+    muon_rate = 0.01 * (128 / model.width) ** 0.5
+    _fill(config.optimizer, learning_rate={"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name])
+    _fill(config.train, batch_tokens=_by_size(size, {2e4: 512, 1e5: 1024, 3e6: 2048, 1e8: 8192}, 256))
+    # Often enough to stop in time, but with at most a twentieth of the work spent on the dev set.
+    update = config.train.batch_tokens * config.train.accumulate
+    between = min(5000, max(100, 30 * dev / update, tokens / update / 2))
+    _fill(config.train, validate_every=round(between / 50) * 50, patience=0 if config.train.steps else 4)

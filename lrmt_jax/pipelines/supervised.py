@@ -1,0 +1,138 @@
+"""The training stage: one model for each pair, with the parameters of the sharing spec in common."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from lrmt_jax.data.batches import Stream, make_streams
+from lrmt_jax.data.corpus import Corpus, open_corpus
+from lrmt_jax.data.rows import open_rows
+from lrmt_jax.data.vocabulary import load_vocabulary
+from lrmt_jax.models import build_model, sharing
+from lrmt_jax.models.layers import Params, init_params
+from lrmt_jax.models.precision import choose_precision
+from lrmt_jax.pipelines.preparation import SIDES, Tasks, read_part
+from lrmt_jax.pipelines.validation import validate, validation_pairs
+from lrmt_jax.storage.checkpoints import Checkpoints
+from lrmt_jax.storage.journal import Journal
+from lrmt_jax.storage.saved_model import Description, SavedModel, save_model
+from lrmt_jax.training import loop
+from lrmt_jax.training.objectives import Translation
+from lrmt_jax.training.optimizers import OptimizerConfig
+from lrmt_jax.training.schedules import Schedule
+from lrmt_jax.translator import Translator
+
+log = logging.getLogger(__name__)
+# What it costs to translate a token of held-out text, over training on one; measured on a CPU.
+GREEDY_COST, BEAM_COST = 1.0, 0.6
+
+
+def networks(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, run: Path) -> dict[str, dict[str, Any]]:
+    """Each task's settings for `build_model`."""
+    several_targets = len({files.target for files in tasks.files.values()}) > 1
+    # Nothing else would tell a shared decoder which language to write.
+    told = several_targets and sharing.is_shared("output/bias", tasks.spec)
+    languages = max(len(tasks.languages) * told, parent.description.network["languages"] if parent else 0)
+    return {
+        task: config.model.to_dict()
+        | {f"{side}_size": len(load_vocabulary(run / "encode" / f"{task}-{side}")) for side in SIDES}
+        | {"languages": languages}
+        for task in tasks.files
+    }
+
+
+def first_params(
+    networks: dict[str, dict[str, Any]], spec: Sequence[str], seed: int, parent: SavedModel | None
+) -> dict[str, Params]:
+    """Fresh parameters, split into parts. A parent's replace them, but for the rows of new tokens."""
+    params = {task: init_params(build_model(network), [seed, i]) for i, (task, network) in enumerate(networks.items())}
+    for path, known in (parent.params if parent else {}).items():
+        for fresh in params.values():
+            fresh[path][tuple(map(slice, known.shape))] = known
+    return sharing.split(params, spec)
+
+
+def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_lengths: Sequence[int]) -> list[Stream]:
+    streams = []
+    for task, files in tasks.files.items():
+        corpus = open_corpus(run / "encode" / task)
+        streams += make_streams(
+            task,
+            corpus,
+            open_rows(run / "encode" / task, row_lengths),
+            (tasks.languages.index(files.source), tasks.languages.index(files.target)),
+            tokens=config.train.batch_tokens,
+            accumulate=config.train.accumulate,
+            share=len(corpus.target.tokens) ** config.sharing.mix_power,
+        )
+    return streams
+
+
+def _describe(config: ConfigDict, network: dict[str, Any], corpus: Corpus, longest: int) -> Description:
+    return Description(
+        source=config.data.source,
+        target=config.data.target,
+        language_ids=(0, 1),
+        network=network,
+        beam=config.decode.beam,
+        length_penalty=config.decode.length_penalty,
+        # A target language that takes more tokens than the source gets that much more room.
+        length_ratio=config.decode.length_ratio * max(1, len(corpus.target.tokens) / len(corpus.source.tokens)),
+        longest_source=max(31, longest - 1),
+    )
+
+
+def train(
+    config: ConfigDict,
+    tasks: Tasks,
+    networks: dict[str, dict[str, Any]],
+    params: dict[str, Params],
+    row_lengths: Sequence[int],
+    run: Path,
+    journal: Journal,
+) -> None:
+    precision, settings, optimizer = choose_precision(config.precision), config.train, config.optimizer
+    streams, dev = _streams(config, tasks, run, row_lengths), validation_pairs(run)
+    source, target = (load_vocabulary(run / "encode" / f"train-{side}") for side in SIDES)
+    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus, row_lengths[-1]), source, target, {})
+
+    def saved(weights: Params) -> SavedModel:
+        return dataclasses.replace(blank, params=weights)
+
+    def in_steps(pairs: Sequence[tuple[str, str]]) -> float:
+        tokens = sum(len(ids) + 1 for ids in target.encode([reference for _, reference in pairs]))
+        return tokens / settings.batch_tokens / settings.accumulate
+
+    job = loop.Job(
+        objectives={
+            task: Translation(
+                build_model(network | {"precision": precision}), settings.label_smoothing, settings.per_sentence
+            )
+            for task, network in networks.items()
+        },
+        streams=streams,
+        optimizer=OptimizerConfig(**{f.name: optimizer[f.name] for f in dataclasses.fields(OptimizerConfig)}),
+        schedule=Schedule(
+            name=optimizer.schedule, learning_rate=optimizer.learning_rate, warmup=optimizer.warmup, hold=optimizer.hold
+        ),
+        seed=config.seed,
+        steps=settings.steps,
+        minutes=config.minutes,
+        patience=settings.patience,
+        validate=lambda weights: validate(Translator([saved(weights)], precision), dev, settings.metric),
+        keep=lambda weights: save_model(run, saved(weights)),
+        validate_every=settings.validate_every,
+        checkpoint_every=settings.checkpoint_every,
+        log_every=settings.log_every,
+        validation_cost=GREEDY_COST * in_steps(dev),
+        closing_cost=BEAM_COST * config.decode.beam * in_steps(read_part(run, "dev") + read_part(run, "test")),
+    )
+    sizes = {part: sum(x.size for x in params[part].values()) for part in (sharing.SHARED, "train")}
+    shared = f", {sizes[sharing.SHARED]:,} of them shared" if len(networks) > 1 else ""
+    log.info(f"{config.model.architecture} with {sum(sizes.values()):,} parameters{shared}, in {precision}")
+    progress = loop.train(job, params, Checkpoints(run / "train"), journal)
+    log.info(f"Trained for {progress.step:,} steps, and kept the weights of step {progress.best_step:,}.")

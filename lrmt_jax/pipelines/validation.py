@@ -1,0 +1,50 @@
+"""Scoring on held-out text: the dev set while training, and both sets at the end."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lrmt_jax.metrics import score
+from lrmt_jax.pipelines.preparation import read_part
+from lrmt_jax.storage.files import write_json, write_text
+from lrmt_jax.translator import Translator
+
+log = logging.getLogger(__name__)
+MOST_PAIRS = 2000  # of the dev set, in each validation
+SHOWN = 3
+
+
+def validation_pairs(run: Path) -> list[tuple[str, str]]:
+    pairs = read_part(run, "dev")
+    return pairs[:: -(-len(pairs) // MOST_PAIRS) or 1]
+
+
+def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: str) -> tuple[float, dict[str, float]]:
+    """A score to maximise, and all the figures, from greedy search."""
+    if not pairs:
+        return 0.0, {}
+    sources, references = zip(*pairs, strict=True)
+    hypotheses = translator.translate(sources, beam=1)
+    scores = score(hypotheses, references, translator.description.target)
+    figures = {name: scores[name] for name in ("bleu", "chrf")}
+    if metric == "loss":
+        totals, tokens = zip(*translator.score(pairs), strict=True)
+        figures["loss"] = -sum(totals) / sum(tokens)
+    log.info("dev (greedy): " + "  ".join(f"{name} {value:.2f}" for name, value in figures.items()))
+    for i in range(0, len(pairs), -(-len(pairs) // SHOWN)):
+        log.info(f"  {sources[i][:200]}\n    → {hypotheses[i][:200]}")
+    return -figures["loss"] if metric == "loss" else figures[metric], figures
+
+
+def evaluate(run: Path, precision: str) -> dict[str, Any]:
+    """Writes `test.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
+    translator, results = Translator.load(run, precision=precision), {}
+    for part in ("dev", "test"):
+        pairs = read_part(run, part)
+        hypotheses = translator.translate([source for source, _ in pairs])
+        references = [reference for _, reference in pairs]
+        results[part] = score(hypotheses, references, translator.description.target) if pairs else None
+    write_text(run / "test.hyp", "".join(f"{line}\n" for line in hypotheses))
+    write_json(run / "results.json", results)
+    return results

@@ -1,0 +1,30 @@
+"""`metrics.jsonl`, and the run's clock, which goes on across restarts."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from lrmt_jax.storage.files import write_text
+
+
+class Journal:
+    def __init__(self, path: Path, started: float) -> None:
+        """`started` is this command's start, by `time.monotonic`."""
+        self.path = path
+        self.origin = started - max((line["seconds"] for line in self.lines()), default=0)
+
+    def seconds(self) -> float:
+        return time.monotonic() - self.origin
+
+    def lines(self) -> list[dict[str, Any]]:
+        # What follows the last newline is nothing, or a line that a kill cut short.
+        return [json.loads(line) for line in self.path.read_bytes().split(b"\n")[:-1]] if self.path.exists() else []
+
+    def rewind(self, step: int) -> None:
+        """Forgets the steps after a checkpoint, which are about to be taken again."""
+        write_text(self.path, "".join(json.dumps(line) + "\n" for line in self.lines() if line["step"] <= step))
+
+    def write(self, step: int, **values: Any) -> None:
+        with self.path.open("a") as file:
+            file.write(json.dumps({"step": step, "seconds": round(self.seconds(), 2), **values}) + "\n")

@@ -1,0 +1,64 @@
+"""A run folder: its format version, its lock, and its stages."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from lrmt_jax.errors import UserError
+from lrmt_jax.storage.files import read_json, write_json
+
+FORMAT = 1
+OWN_NAMES = {"config.json", "metrics.jsonl", "results.json", "test.hyp", "sample", "text", "encode", "train", "model"}
+
+
+def read_record(run: Path) -> dict[str, Any]:
+    """The contents of `run.json`: the format version, and what the run was asked to do."""
+    if not (run / "run.json").is_file():
+        raise UserError(f"{run} is not a run folder: it has no run.json")
+    record = read_json(run / "run.json")
+    if record["format"] > FORMAT:
+        raise UserError(f"{run} has format {record['format']}, and this release reads up to {FORMAT}: upgrade lrmt_jax")
+    return record
+
+
+def write_record(run: Path, **fields: Any) -> None:
+    write_json(run / "run.json", {"format": FORMAT, **fields})
+
+
+@contextmanager
+def claim(run: Path) -> Iterator[dict[str, Any]]:
+    """Creates or opens a run folder for one writer, and yields its record. The lock dies with its process."""
+    run.mkdir(parents=True, exist_ok=True)
+    taken = OWN_NAMES & {path.name for path in run.iterdir()}
+    if taken and not (run / "run.json").exists():
+        raise UserError(f"{run} is not a run folder, and its {min(taken)} would be overwritten: use another --workdir")
+    lock = filelock.FileLock(run / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"{run} is in use by another command: wait for it, or use another --workdir") from None
+    try:
+        if not (run / "run.json").exists():
+            write_record(run)
+        yield read_record(run)
+    finally:
+        lock.release()
+
+
+def stage(folder: Path, inputs: Any, work: Callable[[Path], Any]) -> Any:
+    """Runs `work` in an empty folder, unless it has finished there with the same inputs. Returns its JSON result."""
+    marker = folder / "done.json"
+    fingerprint = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+    if not marker.exists() or read_json(marker)["fingerprint"] != fingerprint:
+        marker.unlink(missing_ok=True)
+        if folder.exists():
+            shutil.rmtree(folder)
+        folder.mkdir()
+        write_json(marker, {"fingerprint": fingerprint, "result": work(folder)})
+    return read_json(marker)["result"]

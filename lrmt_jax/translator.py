@@ -1,0 +1,148 @@
+"""A run folder as a translator: raw text in, raw text out."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from lrmt_jax.data.batches import Batch
+from lrmt_jax.data.vocabulary import BOS, EOS
+from lrmt_jax.decoding.batching import Ids, in_batches, pad
+from lrmt_jax.decoding.long_lines import cut, rejoin
+from lrmt_jax.decoding.scoring import token_log_probabilities
+from lrmt_jax.decoding.search import Rules, beam_search
+from lrmt_jax.errors import UserError
+from lrmt_jax.models import build_model
+from lrmt_jax.models.precision import choose_precision
+from lrmt_jax.storage.saved_model import SavedModel, load_model
+
+CHUNK = 8192  # lines that are sorted into batches together
+LENGTH_MARGIN = 10  # tokens that any translation may have beyond its length ratio
+MAX_BEAM = 256
+MAX_SCORED_TOKENS = 1023
+
+
+class Score(NamedTuple):
+    log_probability: float  # natural, summed over tokens
+    tokens: int  # with the end of the sentence
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # the log-probability, divided by length ** length_penalty
+
+
+def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    if isinstance(items, str):
+        raise TypeError("expected a list of lines, not one string")
+    items = iter(items)
+    while chunk := list(itertools.islice(items, size)):
+        yield chunk
+
+
+class Translator:
+    """One model, or an ensemble. The first model's settings are the defaults."""
+
+    def __init__(self, saved: Sequence[SavedModel], precision: str = "auto") -> None:
+        first, precision = saved[0], choose_precision(precision)
+        self.description = first.description
+        self.source_vocabulary, self.target_vocabulary = first.source_vocabulary, first.target_vocabulary
+        self.models = tuple(build_model(s.description.network | {"precision": precision}) for s in saved)
+        self.languages = [np.array(s.description.language_ids, np.int32) for s in saved]
+        # Cast once here, instead of at every step of every search.
+        self.params = jax.device_put(
+            [{k: v.astype(precision) if "kernel" in k else v for k, v in s.params.items()} for s in saved]
+        )
+        ids = np.arange(len(self.target_vocabulary))
+        barred, blank = np.isin(ids, self.target_vocabulary.barred), np.isin(ids, [BOS, *self.target_vocabulary.blank])
+        self.rules = Rules(*jax.device_put((barred, blank)), self.description.length_penalty)
+
+    @classmethod
+    def load(cls, run: str | os.PathLike, *others: str | os.PathLike, precision: str = "auto") -> "Translator":
+        """Opens a run folder. Several form an ensemble, and must have the same vocabularies."""
+        saved = [load_model(Path(folder)) for folder in (run, *others)]
+        vocabularies = [(model.source_vocabulary, model.target_vocabulary) for model in saved]
+        for other, theirs in zip(others, vocabularies[1:], strict=True):
+            if theirs != vocabularies[0]:
+                raise UserError(
+                    f"{run} and {other} have different vocabularies: an ensemble needs runs with the same data and "
+                    "vocabulary settings, such as one config with several seeds"
+                )
+        return cls(saved, precision)
+
+    def translate(self, lines: Iterable[str], beam: int | None = None) -> list[str]:
+        """One translation for each line. Blank lines stay blank."""
+        return [best.text for (best,) in self.nbest(lines, 1, beam)]
+
+    def nbest(
+        self, lines: Iterable[str], n: int, beam: int | None = None, chunk: int = CHUNK
+    ) -> Iterator[list[Translation]]:
+        """Yields up to `n` translations of each line, best first. It reads `chunk` lines ahead."""
+        beam = max(n, self.description.beam) if beam is None else beam
+        if not 1 <= n <= beam <= MAX_BEAM:
+            raise UserError(f"the n-best size ({n}) and the beam ({beam}) must satisfy 1 ≤ n-best ≤ beam ≤ {MAX_BEAM}")
+        for block in _chunks(lines, chunk):
+            longest = self.description.longest_source
+            parts = [cut(ids, longest, self.source_vocabulary) for ids in self.source_vocabulary.encode(block)]
+            found = iter(self._search([part for line in parts for part in line], n, beam))
+            for line in parts:
+                # A cut line's k-th translation joins its parts' k-th.
+                ranks = zip(*(next(found) for _ in line), strict=False)
+                joined = [(rejoin([t.text for t in rank]), sum(t.score for t in rank) / len(rank)) for rank in ranks]
+                yield [Translation(*translation) for translation in joined or [("", 0.0)]]
+
+    def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Score]:
+        """Yields the log-probability of each (source, target) pair's target."""
+        for number, block in enumerate(_chunks(pairs, CHUNK)):
+            sources = self.source_vocabulary.encode([source for source, _ in block])
+            targets = self.target_vocabulary.encode([target for _, target in block])
+            lengths = np.maximum([len(ids) for ids in sources], [len(ids) for ids in targets])
+            if lengths.max() > MAX_SCORED_TOKENS:
+                line = number * CHUNK + lengths.argmax() + 1
+                raise UserError(f"line {line} is too long to score: the limit is {MAX_SCORED_TOKENS} tokens a side")
+            yield from self._force(sources, targets, (lengths + 1).tolist())
+
+    def _force(self, sources: Sequence[Ids], targets: Sequence[Ids], lengths: Sequence[int]) -> list[Score]:
+        def force(numbers: np.ndarray, rows: int, length: int) -> list[jax.Array]:
+            source, target = (pad([side[i] for i in numbers], rows, length) for side in (sources, targets))
+            members = zip(self.models, self.params, self.languages, strict=True)
+            return [
+                token_log_probabilities(model, params, Batch(source, target, ids)) for model, params, ids in members
+            ]
+
+        rows = zip(in_batches(force, lengths), targets, strict=True)
+        return [Score(float(np.sum(scores, dtype=float)) / len(scores), len(ids) + 1) for scores, ids in rows]
+
+    def _search(self, sources: Sequence[Ids], n: int, beam: int) -> list[list[Translation]]:
+        def limit(length: int) -> int:
+            return math.ceil(self.description.length_ratio * length) + LENGTH_MARGIN
+
+        def search(numbers: np.ndarray, rows: int, length: int) -> tuple[jax.Array, jax.Array]:
+            limits = np.ones(rows, np.int32)  # Spare rows end at once.
+            limits[: len(numbers)] = [limit(len(sources[i])) for i in numbers]
+            source = pad([sources[i] for i in numbers], rows, length)
+            found = beam_search(
+                self.models,
+                self.params,
+                self.languages,
+                source,
+                limits,
+                self.rules,
+                beam=beam,
+                length=limit(length - 1),
+            )
+            return found.tokens, found.scores
+
+        results = in_batches(search, [len(ids) + 1 for ids in sources], beam)
+        kept = [
+            [(ids[: ids.index(EOS)], score) for ids, score in zip(tokens[:n].tolist(), scores.tolist(), strict=False)
+             if score > -math.inf]
+            for tokens, scores in results
+        ]  # fmt: skip
+        texts = iter(self.target_vocabulary.decode([ids for row in kept for ids, _ in row]))
+        return [[Translation(next(texts), score) for _, score in row] for row in kept]
