@@ -72,13 +72,13 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     optimizer.warmup = 50  # steps
     optimizer.hold = 0.3  # the share of the run before linear or halving starts to anneal
     optimizer.beta1, optimizer.beta2, optimizer.epsilon = 0.9, 0.98, 1e-9
-    optimizer.weight_decay = 0.05
+    optimizer.weight_decay = 0.1
     optimizer.clip_norm = 1.0  # 0: no clipping
     optimizer.average = 1e-4  # the least weight of the newest parameters in their running average; 0: no average
 
     config.train = train = ConfigDict()
     train.steps = unset(int)  # with `minutes` too, whichever ends first; with neither, the dev score decides
-    train.batch_tokens = unset(int)  # a side, over all devices
+    train.batch_tokens = unset(int)  # on the target side, over all devices
     train.accumulate = 1  # batches in each update
     train.label_smoothing = 0.1
     train.per_sentence = False  # divide the loss by sentences, not tokens

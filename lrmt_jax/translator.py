@@ -60,7 +60,7 @@ class Translator:
         )
         ids = np.arange(len(self.target_vocabulary))
         barred, blank = np.isin(ids, self.target_vocabulary.barred), np.isin(ids, [BOS, *self.target_vocabulary.blank])
-        self.rules = Rules(*jax.device_put((barred, blank)), self.description.length_penalty)
+        self.rules = Rules(jax.device_put(barred), jax.device_put(blank), self.description.length_penalty)
 
     @classmethod
     def load(cls, run: str | os.PathLike, *others: str | os.PathLike, precision: str = "auto") -> "Translator":

@@ -58,10 +58,11 @@ class Stream:
 
     def batch(self, number: int, seed: int) -> Batch:
         size = math.prod(self.shape)
-        chosen = shuffled(np.arange(number * size, (number + 1) * size), self.rows.count, [seed, *self.languages])
+        chosen = shuffled(np.arange(number * size, (number + 1) * size), self.rows.size, [seed, *self.languages])
         starts, sizes = self.rows.offsets[chosen], self.rows.offsets[chosen + 1] - self.rows.offsets[chosen]
         pairs = self.rows.pairs[_ranges(starts, sizes)]
-        source, target = (_fill(side, pairs, sizes, self.rows.length).reshape(*self.shape, -1) for side in self.corpus)
+        sides = zip(self.corpus, self.rows.shape, strict=True)
+        source, target = (_fill(side, pairs, sizes, length).reshape(*self.shape, -1) for side, length in sides)
         return Batch(source, target, np.array(self.languages, np.int32))
 
 
@@ -75,9 +76,9 @@ def make_streams(
     accumulate: int = 1,
     share: float = 1.0,
 ) -> list[Stream]:
-    """Divides a corpus's share of the steps among its row lengths, so that all its pairs come equally often."""
-    heights = [max(1, tokens // r.length) for r in rows]
-    batches = np.array([r.count / height for r, height in zip(rows, heights, strict=True)])
+    """Divides a corpus's share of the steps among its row shapes, so that all its pairs come equally often."""
+    heights = [max(1, round(tokens / r.shape[1])) for r in rows]
+    batches = np.array([r.size / height for r, height in zip(rows, heights, strict=True)])
     return [
         Stream(task, corpus, r, languages, (accumulate, height), share * part)
         for r, height, part in zip(rows, heights, batches / batches.sum(), strict=True)

@@ -15,7 +15,7 @@ from lrmt_jax.models import packing
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
 
-ACTIVATIONS = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
+ACTIVATIONS: dict[str, Any] = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
 KeysValues = tuple[Array, Array]  # each [rows, heads, length, depth]
 
 

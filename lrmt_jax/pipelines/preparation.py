@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 from lrmt_jax.data.corpus import open_corpus, write_corpus
 from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus
-from lrmt_jax.data.rows import choose_lengths, write_rows
+from lrmt_jax.data.rows import choose_shapes, write_rows
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.selection import select_text
 from lrmt_jax.data.text import read_aligned, read_lines
@@ -103,7 +103,7 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
             kind=settings.kind,
             size=settings[f"{side}_size"],
             min_count=settings.min_count,
-            parent=parent and getattr(parent, f"{side}_vocabulary"),
+            parent=getattr(parent, f"{side}_vocabulary") if parent else None,
         )
         for task, side in group:
             vocabulary.save(folder / f"{task}-{side}")
@@ -117,7 +117,7 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
         if too_long[task]:
             log.info(f"{task}: {too_long[task]:,} pairs dropped for having over {config.data.max_length} tokens")
     corpora = {task: open_corpus(folder / task) for task in tasks.files}
-    lengths = choose_lengths(list(corpora.values()))
+    shapes = choose_shapes(list(corpora.values()))
     for task, corpus in corpora.items():
-        write_rows(folder / task, corpus, lengths)
-    return {"row_lengths": lengths, "too_long": too_long}
+        write_rows(folder / task, corpus, shapes)
+    return {"row_shapes": shapes, "too_long": too_long}

@@ -31,7 +31,7 @@ def _refuse(run: Path, reasons: list[str]) -> None:
 def resume(run: Path, config: ConfigDict, first_request: Mapping[str, Any], saved: Mapping[str, Any]) -> ConfigDict:
     """The saved config, with the changes that are allowed. Any other is refused by name."""
     now, asked, saved = flatten(config), request(config), flatten(saved)
-    budgets = {key: now[key] for key in BUDGETS if asked.get(key)}
+    budgets = {key: now[key] for key in BUDGETS if now[key] and (key in asked or key in first_request)}
     changed = [
         f"--config{'' if key == 'name' else '.' + key} was {saved.get(key)!r} and is now {now[key]!r}"
         for key in sorted({*asked, *first_request} - {*FREE, *BUDGETS})

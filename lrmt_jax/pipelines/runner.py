@@ -118,5 +118,5 @@ def _run(
     if until == "encode":
         return None
 
-    supervised.train(config, tasks, networks, params, encoded["row_lengths"], run, journal)
+    supervised.train(config, tasks, networks, params, encoded["row_shapes"], run, journal)
     return None if until == "train" else validation.evaluate(run, config.precision)

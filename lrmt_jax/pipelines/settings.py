@@ -48,7 +48,7 @@ def load_config(spec: str) -> ConfigDict:
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Settings by dotted name, as JSON would give them back."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict | Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

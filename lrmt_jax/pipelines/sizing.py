@@ -47,9 +47,9 @@ def size_to_corpus(config: ConfigDict, own_bytes: int, all_bytes: int, dev_bytes
             raise UserError(f"--config.model.width ({model.width}) must be even, and a multiple of model.heads")
     _fill(model, feed_forward=4 * model.width, embedding_width=model.width, encoder_width=-(-model.width // 2))
 
-    muon_rate = 0.01 * (128 / model.width) ** 0.5
+    muon_rate = round(0.008 * min(1, 192 / model.width) ** 0.5, 4)
     _fill(config.optimizer, learning_rate={"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name])
-    _fill(config.train, batch_tokens=_by_size(size, {2e4: 512, 1e5: 1024, 3e6: 2048, 1e8: 8192}, 256))
+    _fill(config.train, batch_tokens=_by_size(size, {2e4: 512, 1.5e5: 1536, 3e6: 2048, 1e8: 8192}, 256))
     # Often enough to stop in time, but with at most a twentieth of the work spent on the dev set.
     update = config.train.batch_tokens * config.train.accumulate
     between = min(5000, max(100, 30 * dev / update, tokens / update / 2))

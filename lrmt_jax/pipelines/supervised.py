@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from lrmt_jax.data.batches import Stream, make_streams
 from lrmt_jax.data.corpus import Corpus, open_corpus
-from lrmt_jax.data.rows import open_rows
+from lrmt_jax.data.rows import Shape, open_rows
 from lrmt_jax.data.vocabulary import load_vocabulary
 from lrmt_jax.models import build_model, sharing
 from lrmt_jax.models.layers import Params, init_params
@@ -56,14 +56,14 @@ def first_params(
     return sharing.split(params, spec)
 
 
-def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_lengths: Sequence[int]) -> list[Stream]:
+def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_shapes: Sequence[Shape]) -> list[Stream]:
     streams = []
     for task, files in tasks.files.items():
         corpus = open_corpus(run / "encode" / task)
         streams += make_streams(
             task,
             corpus,
-            open_rows(run / "encode" / task, row_lengths),
+            open_rows(run / "encode" / task, row_shapes),
             (tasks.languages.index(files.source), tasks.languages.index(files.target)),
             tokens=config.train.batch_tokens,
             accumulate=config.train.accumulate,
@@ -91,14 +91,14 @@ def train(
     tasks: Tasks,
     networks: dict[str, dict[str, Any]],
     params: dict[str, Params],
-    row_lengths: Sequence[int],
+    row_shapes: Sequence[Shape],
     run: Path,
     journal: Journal,
 ) -> None:
     precision, settings, optimizer = choose_precision(config.precision), config.train, config.optimizer
-    streams, dev = _streams(config, tasks, run, row_lengths), validation_pairs(run)
+    streams, dev = _streams(config, tasks, run, row_shapes), validation_pairs(run)
     source, target = (load_vocabulary(run / "encode" / f"train-{side}") for side in SIDES)
-    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus, row_lengths[-1]), source, target, {})
+    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus, row_shapes[-1][0]), source, target, {})
 
     def saved(weights: Params) -> SavedModel:
         return dataclasses.replace(blank, params=weights)

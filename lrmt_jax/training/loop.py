@@ -154,7 +154,7 @@ def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, jour
                 progress.timed = save = True
             validating = step % job.validate_every == 0 or progress.done
             window.update(sums)
-            if step == 1 or step % job.log_every == 0 or validating:
+            if step == 1 or step % job.log_every == 0 or save or validating:
                 line: dict[str, Any] = {"loss": window["loss"] / window["tokens"]}
                 total, pace = progress.plan and progress.plan.total, window["seconds"] / window["steps"]
                 remaining = (total - step) * pace * (1 + budget.overhead) if total else None

@@ -1,6 +1,7 @@
 """Optimisers that give a direction. The step scales it by the learning rate, so no schedule is compiled in."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 
 import jax
@@ -27,15 +28,15 @@ def orthogonalize(x: Array, steps: int = 4) -> Array:
 
     The iteration runs on the small Gram matrix, and the wide matrix is multiplied once at the end.
     """
-    times = jax.tree_util.Partial(jnp.matmul, precision="highest")  # The Gram matrix squares any rounding error.
+    times = functools.partial(jnp.matmul, precision="highest")  # The Gram matrix squares any rounding error.
     gram, eye = times(x, x.mT), jnp.eye(x.shape[1])
     bound = jnp.linalg.norm(gram, axis=(1, 2), keepdims=True) + 1e-30
-    gram, factor = gram / bound, None
+    gram, factors = gram / bound, []
     for _ in range(steps):
         z = 3.4445 * eye - 4.7750 * gram + 2.0315 * times(gram, gram.mT)  # Jordan et al. (2024)
-        factor = z if factor is None else times(z, factor)
+        factors.append(z)
         gram = times(times(z, gram), z)
-    return times(factor * jax.lax.rsqrt(bound), x)
+    return times(functools.reduce(times, factors[::-1]) * jax.lax.rsqrt(bound), x)
 
 
 def _orthogonalize_all(updates: Params, _: object) -> Params:

@@ -86,9 +86,9 @@ def train_step(
     shared: Part,
     private: Part,
     batch: Batch,
-    rate: float,
-    seed: int,
-    step: int,
+    rate: Array,
+    seed: Array,
+    step: Array,
 ) -> tuple[Part, Part, dict[str, Array]]:
     """One update on one task. Other tasks' parts don't enter, so not even their optimiser state moves."""
     count, rows = batch.source.shape[:2]
