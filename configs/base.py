@@ -112,7 +112,7 @@ def first_paper(config: ConfigDict) -> None:
     config.optimizer.update(weight_decay=0.0, clip_norm=5.0, average=0.0)
     # 128 sentences of the paper's English hold about 2,800 tokens.
     config.train.update(batch_tokens=2800, label_smoothing=0.0, per_sentence=True, metric="bleu")
-    config.train.update(validate_every=1000)
+    config.train.update(validate_every=5000, patience=10)
     config.decode.update(beam=10, length_penalty=0.0, length_ratio=2.0)
 
 

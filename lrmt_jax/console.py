@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 log = logging.getLogger("lrmt_jax")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-Report = Callable[[int, int | None, float, float, float | None], None]  # step, total, loss, tokens/s, seconds left
+Report = Callable[[int, int | None, float, float, float], None]  # step, total, loss, tokens/s, seconds left
 
 
 class _Handler(logging.Handler):
@@ -35,9 +36,9 @@ def training_progress() -> Iterator[Report]:
     with Progress(BarColumn(), TextColumn("{task.description}"), console=console, disable=not live) as bar:
         task = bar.add_task("starting", total=None)
 
-        def report(step: int, total: int | None, loss: float, rate: float, left: float | None) -> None:
+        def report(step: int, total: int | None, loss: float, rate: float, left: float) -> None:
             text = f"step {step}{f'/{total}' if total else ''}  loss {loss:.2f}  {rate:,.0f} tokens/s"
-            if left is not None:
+            if math.isfinite(left):
                 text += f"  {datetime.timedelta(seconds=round(left))} left"
             bar.update(task, completed=step, total=total, description=text)
             if not live:

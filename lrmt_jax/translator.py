@@ -48,8 +48,8 @@ def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
 class Translator:
     """One model, or an ensemble. The first model's settings are the defaults."""
 
-    def __init__(self, saved: Sequence[SavedModel], precision: str = "auto") -> None:
-        first, precision = saved[0], choose_precision(precision)
+    def __init__(self, saved: Sequence[SavedModel], precision: str | None = None) -> None:
+        first, precision = saved[0], choose_precision(precision or saved[0].description.precision)
         self.description = first.description
         self.source_vocabulary, self.target_vocabulary = first.source_vocabulary, first.target_vocabulary
         self.models = tuple(build_model(s.description.network | {"precision": precision}) for s in saved)
@@ -63,9 +63,9 @@ class Translator:
         self.rules = Rules(jax.device_put(barred), jax.device_put(blank), self.description.length_penalty)
 
     @classmethod
-    def load(cls, run: str | os.PathLike, *others: str | os.PathLike, precision: str = "auto") -> "Translator":
+    def load(cls, run: str | os.PathLike, *others: str | os.PathLike, precision: str | None = None) -> "Translator":
         """Opens a run folder. Several form an ensemble, and must have the same vocabularies."""
-        saved = [load_model(Path(folder)) for folder in (run, *others)]
+        saved = [load_model(Path(folder).expanduser()) for folder in (run, *others)]
         vocabularies = [(model.source_vocabulary, model.target_vocabulary) for model in saved]
         for other, theirs in zip(others, vocabularies[1:], strict=True):
             if theirs != vocabularies[0]:

@@ -56,8 +56,8 @@ def test_the_lstm_follows_its_equations():
     memory, (h, c) = np.hstack([forward, backward[::-1]]), np.hstack([first, second])
     a, expected = np.zeros(8), []
     for x in p["target_embedding/table"][[2, *target[:-1]]]:
-        gates = x @ p["decoder/input/kernel"] + p["decoder/input/bias"] + np.hstack([a, h]) @ p["decoder/kernel_0"]
-        h, c = cell(gates, c)
+        gates = x @ p["decoder/input/kernel"] + p["decoder/input/bias"] + a @ p["decoder/below_kernel_0"]
+        h, c = cell(gates + h @ p["decoder/kernel_0"], c)
         odds = np.exp(p["decoder/attention/scale"] * (memory @ p["decoder/attention/score_kernel"] @ h))
         a = np.tanh(np.hstack([odds / odds.sum() @ memory, h]) @ p["decoder/attention/combine_kernel"])
         expected.append(a)

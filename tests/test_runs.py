@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 
 import lrmt_jax
 from lrmt_jax import Translator, UserError
+from lrmt_jax.data.text import read_lines
 from lrmt_jax.pipelines import preparation, supervised, validation
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.journal import Journal
@@ -22,6 +24,7 @@ from lrmt_jax.storage.run_folder import claim
 from lrmt_jax.storage.saved_model import load_model
 from lrmt_jax.training import loop
 
+SAVED = Path(__file__).parent / "runs"
 SHORT = {"train__steps": 12, "train__validate_every": 4, "train__checkpoint_every": 3, "train__log_every": 2}
 
 
@@ -34,12 +37,17 @@ def contents(folder):
 
 
 def lines(run):
-    return Journal(run / "metrics.jsonl", 0).lines()
+    return Journal(run, 0).lines()
 
 
 def outcome(run):
     weights = {path: x.tobytes() for path, x in load_model(run).params.items()}
     return weights, [line | {"seconds": 0} for line in lines(run)], Checkpoints(run / "train").progress()
+
+
+def command(config, run, flags):
+    settings = (f"--config.{key.replace('__', '.')}={value}" for key, value in flags.items())
+    return [sys.executable, "-m", "lrmt_jax.main", "--config", config, "--workdir", run, *settings]
 
 
 def kill_at(monkeypatch, owner, name, call):
@@ -95,8 +103,7 @@ def test_resuming_equals_an_undisturbed_run(tiny, undisturbed, tmp_path, monkeyp
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 def test_a_real_kill_during_a_save(tiny, corpus, undisturbed, tmp_path):
     flags = {"data.dir": corpus, "data.source": "vi", "data.target": "en", "data.helper": "fr"} | SHORT
-    command = [sys.executable, "-m", "lrmt_jax.main", "--config", "sd:tiny", "--workdir", tmp_path]
-    process = subprocess.Popen(command + [f"--config.{k.replace('__', '.')}={v}" for k, v in flags.items()])
+    process = subprocess.Popen(command("sd:tiny", tmp_path, flags))
     while process.poll() is None and not list((tmp_path / "train").glob("[2-9]*")):
         time.sleep(0.002)
     process.kill()
@@ -228,9 +235,12 @@ def test_a_child_keeps_its_parents_rows_and_is_tested_on_unseen_pairs(tiny, corp
     old = [(corpus / f"train.{language}").read_text("utf-8").splitlines()[:200] for language in ("vi", "en")]
     new = [(f"Мөнгө {i} байна.", f"Ζεύς has {i}.") for i in range(100)]
     (tmp_path / "pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in [*zip(*old, strict=True), *new]), "utf-8")
-    config = tiny("baseline:tiny", data__dir="", data__train=tmp_path / "pairs.tsv", init_from=trained)
+    config = tiny("baseline:tiny", data__dir="", data__train=tmp_path / "pairs.tsv")
     config.update_from_flattened_dict({"optimizer.learning_rate": 1e-9, "train.steps": 1})
+    config.init_from = str(shutil.copytree(trained, tmp_path / "parent"))
     lrmt_jax.run(config, tmp_path / "child", "train")
+    shutil.rmtree(config.init_from)
+    lrmt_jax.run(config, tmp_path / "child", "train")  # It no longer needs its parent.
     parent, child = load_model(trained), load_model(tmp_path / "child")
     assert len(child.target_vocabulary) > len(parent.target_vocabulary)
     for path, known in parent.params.items():
@@ -251,3 +261,22 @@ def test_the_first_papers_recipe_runs(tiny, tmp_path):
     lrmt_jax.run(tiny("sd:paper", train__steps=30, **sizes), tmp_path)
     assert lines(tmp_path)[-1]["loss"] < lines(tmp_path)[0]["loss"]
     assert "<unk>" not in (tmp_path / "test.hyp").read_text("utf-8")
+
+
+def test_a_run_resumes_on_more_devices(tiny, corpus, tmp_path):
+    lrmt_jax.run(tiny("baseline:tiny"), tmp_path, "train")
+    flags = {"data.dir": corpus, "data.source": "vi", "data.target": "en", "data.helper": "fr", "train.steps": 24}
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
+    subprocess.run(command("baseline:tiny", tmp_path, flags), env=environment, check=True)
+    assert [line["step"] for line in lines(tmp_path)] == [1, 20, 24]
+
+
+def test_a_run_of_format_1_still_translates_and_continues(tmp_path):
+    run = shutil.copytree(SAVED / "format-1", tmp_path / "run")
+    translations = Translator.load(run).translate(read_lines(run / "text" / "test.source"))
+    assert translations == list(read_lines(run / "test.hyp"))
+    config, before = lrmt_jax.load_config("sd:tiny"), lines(run)[-1]
+    config.update_from_flattened_dict(json.loads((run / "run.json").read_text())["request"])
+    config.data.dir, config.train.steps = str(SAVED / "corpus"), before["step"] + 5
+    lrmt_jax.run(config, run, "train")
+    assert lines(run)[-1]["loss"] < 1.2 * before["loss"] < lines(run)[0]["loss"]

@@ -33,12 +33,12 @@ def test_a_stalled_run_anneals_within_its_plan():
 
 @pytest.mark.parametrize("deadline", [60, 600, 36_000])
 def test_the_budget_ends_on_time(deadline):
-    budget, now = Budget(deadline, overhead=0.1, closing_steps=20, closing_seconds=5), 10.25
+    budget, now = Budget(deadline, 100, 1, closing_validations=3, closing_seconds=5, validations=[9, 2.5]), 10.25
     while (left := budget.steps_left(0.25, now)) is None:
         now += 0.25
-    assert now < 0.3 * deadline
-    assert now + 0.25 * (1.1 * left + 20) + 5 == pytest.approx(deadline, abs=0.3)
+    assert now < 0.4 * deadline
+    assert now + 0.275 * left + 4 * 2.5 + 5 == pytest.approx(deadline, abs=0.3)
 
 
 def test_a_spent_budget_stops_at_once():
-    assert Budget(5, overhead=0.1, closing_steps=20, closing_seconds=5).steps_left(0.25, now=10) == 0
+    assert Budget(5, 100, 1, closing_validations=3, closing_seconds=5).steps_left(0.25, now=10) == 0

@@ -23,7 +23,8 @@ SGD = OptimizerConfig(name="sgd")
 def step(objective, optimizer, params, accumulate=1):
     """The change that one step at rate 1 makes, and the step's sums."""
     batch = Batch(SOURCE.reshape(accumulate, -1, 6), TARGET.reshape(accumulate, -1, 6), LANGUAGES)
-    parts, mesh = (init_part(params, optimizer), init_part({}, optimizer)), make_mesh()
+    mesh = make_mesh()
+    parts = init_part(params, optimizer, mesh), init_part({}, optimizer, mesh)
     part, _, sums = train_step(objective, optimizer, mesh, *parts, place_batch(batch, mesh), 1.0, 1, 1)
     return np.concatenate([np.ravel(part.params[path] - x) for path, x in params.items()]), jax.device_get(sums), part
 
@@ -67,7 +68,8 @@ def test_the_number_of_devices_changes_nothing(name, tmp_path):
 def test_orthogonalizing_keeps_directions_and_levels_sizes(shape):
     u, _, v = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
     x = (u * np.geomspace(100, 2, len(u)) @ v).astype(np.float32)
-    result, zero = jax.jit(orthogonalize)(np.stack([x, 0 * x]))
+    result, tiny, zero = jax.jit(orthogonalize)(np.stack([x, 1e-14 * x, 0 * x]))
+    np.testing.assert_allclose(tiny, result, atol=1e-3)
     middle = u.T @ np.array(result) @ v.T
     np.testing.assert_allclose(middle, np.diag(np.diag(middle)), atol=0.01)
     assert 0.6 < np.diag(middle).min() < np.diag(middle).max() < 1.3

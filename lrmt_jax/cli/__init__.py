@@ -12,7 +12,7 @@ from lrmt_jax.cli.process import prepare_process
 from lrmt_jax.errors import UserError
 
 COMMANDS = {"train": train, "translate": translate, "score": score, "evaluate": evaluate}
-MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (and raise train.accumulate), or --beam"
+MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (in a new --workdir), or --beam"
 
 
 class _Parser(argparse.ArgumentParser):

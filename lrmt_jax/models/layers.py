@@ -32,6 +32,11 @@ class ModelConfig:
     uniform_init: float = 0.0  # draw every matrix from ±this, instead of by its size
     precision: str = "float32"
 
+    @property
+    def attention_precision(self) -> str:
+        """On a CPU, attention's products are too small to repay a cast."""
+        return "float32" if jax.default_backend() == "cpu" else self.precision
+
 
 def weight(module: nn.Module, name: str, *shape: int) -> Array:
     """A matrix, whose values `init_params` draws. Its name must hold "kernel" or "table"."""

@@ -15,7 +15,7 @@ from lrmt_jax.data.vocabulary import EOS, PAD
 from lrmt_jax.models import packing, recurrence
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
-from lrmt_jax.models.precision import matmul
+from lrmt_jax.models.precision import matmul, product
 from lrmt_jax.models.recurrence import Multiply, Product
 
 State = tuple[Array, Array]  # h, c
@@ -89,7 +89,8 @@ class Encoder(nn.Module):
         for i in range(c.encoder_layers):
             directions = EncoderLayer(c, name=f"layer_{i}")(x, source, drop.at(str(i)))
             x = jnp.concatenate([h for h, _ in directions], axis=-1)
-            finals += [[end @ part for part in state] for end, state in zip(ends, directions, strict=True)]
+            for end, state in zip(ends, directions, strict=True):
+                finals.append([product("bqs,bsh->bqh", end, part, "float32") for part in state])
         # The decoder's layers share out the final states, from the top down, and go round again if need be.
         needed = c.decoder_layers * c.width
         finals *= -(-needed // (len(finals) * c.encoder_width))
@@ -124,8 +125,8 @@ class Decoder(nn.Module):
         c, layers = self.config, range(self.config.decoder_layers)
         self.attention, self.input, self.final_norm = Attention(c), Dense(c, 4 * c.width), nn.LayerNorm()
         # Each kernel reads [the layer below; its own h]. Below the first is the last step's attentional vector.
-        below = [c.width if i else c.output_width for i in layers]
-        self.kernels = [weight(self, f"kernel_{i}", below[i] + c.width, 4 * c.width) for i in layers]
+        below = [weight(self, f"below_kernel_{i}", c.width if i else c.output_width, 4 * c.width) for i in layers]
+        self.kernels = [jnp.vstack([below[i], weight(self, f"kernel_{i}", c.width, 4 * c.width)]) for i in layers]
         self.biases = [self.param(f"bias_{i}", nn.initializers.zeros, (4 * c.width,)) for i in layers[1:]]
         if c.languages:
             self.language_table = weight(self, "language_table", c.languages, c.embedding_width)
@@ -146,8 +147,8 @@ def decoder_products(config: LSTMConfig, rows: str) -> dict[str, Product]:
     """`rows` names the leading axes: b for sentences, and k for their hypotheses."""
     dense = Product(f"{rows}i,io->{rows}o", config.precision)
     return {
-        "keys": Product(f"{rows}h,bsh->{rows}s", "float32"),
-        "values": Product(f"{rows}s,bsh->{rows}h", "float32"),
+        "keys": Product(f"{rows}h,bsh->{rows}s", config.attention_precision),
+        "values": Product(f"{rows}s,bsh->{rows}h", config.attention_precision),
         "combine": dense,
     } | {f"layer_{i}": dense for i in range(config.decoder_layers)}
 

@@ -15,10 +15,9 @@ def choose_precision(name: str = "auto") -> str:
     if jax.default_backend() == "cpu":
         cpu = Path("/proc/cpuinfo")
         native = cpu.exists() and "avx512_bf16" in cpu.read_text()
-    else:  # NVIDIA has it from Ampere on; a Colab T4 does not.
+    else:  # CUDA devices have it from compute capability 8 on; a Colab T4 has 7.5.
         device = jax.local_devices()[0]
-        native = "NVIDIA" not in device.device_kind and "Tesla" not in device.device_kind
-        native = native or float(device.compute_capability) >= 8
+        native = "cuda" not in device.client.platform_version.lower() or float(device.compute_capability) >= 8
     return "bfloat16" if native else "float32"
 
 
@@ -28,7 +27,17 @@ def product(spec: str, x: Array, w: Array, precision: str) -> Array:
 
     Left to autodiff, the backward products would mix types or give bfloat16, and both are slow on a CPU.
     """
-    return jnp.einsum(spec, x.astype(precision), w.astype(precision), preferred_element_type=jnp.float32)
+    x, w = x.astype(precision), w.astype(precision)
+    x_axes, w_axes, out = spec.replace("->", ",").split(",")
+    if jax.default_backend() == "cpu" and x_axes[-1] in out:
+        # XLA's fast CPU kernels take only products that sum over the last axes of `x`, so the smaller operand is
+        # transposed to suit. Without the barrier, XLA would fold that into the product again.
+        if w.size < x.size:
+            x, w, x_axes, w_axes = w, x, w_axes, x_axes
+        wanted = "".join(sorted(x_axes, key=lambda axis: axis not in out))
+        x, x_axes = jax.lax.optimization_barrier(jnp.einsum(f"{x_axes}->{wanted}", x)), wanted
+    exactness = "highest" if precision == "float32" else None  # Accelerators round float32 unless told not to.
+    return jnp.einsum(f"{x_axes},{w_axes}->{out}", x, w, precision=exactness, preferred_element_type=jnp.float32)
 
 
 def operand_specs(spec: str) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models import packing
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
+from lrmt_jax.models.precision import product
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
 KeysValues = tuple[Array, Array]  # each [rows, heads, length, depth]
@@ -57,9 +58,10 @@ class Attention(nn.Module):
     def __call__(self, x: Array, memory: KeysValues, visible: Array, drop: Dropout) -> Array:
         keys, values = memory
         queries = self.heads(self.query(x) * keys.shape[-1] ** -0.5)
-        weights = attention_weights(jnp.einsum("bhqd,bhkd->bhqk", queries, keys), visible[:, None])
+        precision = self.config.attention_precision
+        weights = attention_weights(product("bhqd,bhkd->bhqk", queries, keys, precision), visible[:, None])
         weights = drop.at("weights")(weights, self.config.attention_dropout)
-        return self.out(jnp.einsum("bhqk,bhkd->bhqd", weights, values).swapaxes(1, 2).reshape(x.shape))
+        return self.out(product("bhqk,bhkd->bhqd", weights, values, precision).swapaxes(1, 2).reshape(x.shape))
 
 
 class Layer(nn.Module):

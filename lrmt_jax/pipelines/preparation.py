@@ -89,7 +89,9 @@ def _vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, st
     groups: list[Sequence[tuple[str, str]]] = []
     for table, sides in ({"embedding": SIDES[::-1]} if joint else {f"{s}_embedding": (s,) for s in SIDES}).items():
         own = [[(task, side) for side in sides] for task in tasks.files]
-        groups += [[text for texts in own for text in texts]] if is_shared(f"{table}/table", tasks.spec) else own
+        indexed = [f"{table}/table", *["output/bias", "output/table"] * ("target" in sides)]
+        shared = any(is_shared(path, tasks.spec) for path in indexed)
+        groups += [[text for texts in own for text in texts]] if shared else own
     return groups
 
 
@@ -98,8 +100,11 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
     settings = config.vocabulary
     for group in _vocabulary_groups(tasks, joint=config.model.tie == "all"):
         side = group[0][1]
+        # As in the first paper, a language of the user's own pair has the words of that pair's text.
+        own = {getattr(tasks.files[task], side) for task, side in group if task == "train" and settings.kind == "words"}
+        counted = [(t, s) for t, s in group if t == "train" or getattr(tasks.files[t], s) not in own]
         vocabulary = learn_vocabulary(
-            [partial(read_lines, text / f"{task}.{side}") for task, side in group],
+            [partial(read_lines, text / f"{task}.{side}") for task, side in counted],
             kind=settings.kind,
             size=settings[f"{side}_size"],
             min_count=settings.min_count,
@@ -120,4 +125,7 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
     shapes = choose_shapes(list(corpora.values()))
     for task, corpus in corpora.items():
         write_rows(folder / task, corpus, shapes)
-    return {"row_shapes": shapes, "too_long": too_long}
+    # Without language embeddings, nothing would tell a shared decoder which language to write.
+    told = len({files.target for files in tasks.files.values()}) > 1 and is_shared("output/bias", tasks.spec)
+    languages = max(len(tasks.languages) * told, parent.description.network["languages"] if parent else 0)
+    return {"row_shapes": shapes, "too_long": too_long, "languages": languages}

@@ -19,7 +19,10 @@ BUDGETS = ("minutes", "train.steps")
 
 def request(config: ConfigDict) -> dict[str, Any]:
     """How a config differs from the installed one of its name. Unlike the whole, this outlives a change of defaults."""
-    defaults = flatten(load_config(config.name))
+    try:
+        defaults = flatten(load_config(config.name))
+    except UserError:  # The user's own name or variant.
+        defaults = flatten(load_config("base"))
     return {key: value for key, value in flatten(config).items() if key == "name" or value != defaults[key]}
 
 
@@ -39,6 +42,8 @@ def resume(run: Path, config: ConfigDict, first_request: Mapping[str, Any], save
     ]
     shrunk = [f"--config.{k} was {saved[k]}, and may only grow" for k in budgets if budgets[k] < (saved[k] or 0)]
     _refuse(run, changed + shrunk)
+    if any(value != saved[key] for key, value in budgets.items()):
+        budgets = {key: now[key] for key in BUDGETS}  # A spent budget of the other kind must not hold the run back.
     resumed, values = load_config("base"), saved | {key: now[key] for key in FREE} | budgets
     resumed.update_from_flattened_dict({k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
     return resumed

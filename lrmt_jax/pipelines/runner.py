@@ -19,11 +19,12 @@ from lrmt_jax.pipelines.settings import check, flatten, load_config
 from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.storage.run_folder import claim, stage, write_record
-from lrmt_jax.storage.saved_model import SavedModel, load_model
+from lrmt_jax.storage.saved_model import SavedModel, has_model, load_model
 
 log = logging.getLogger(__name__)
 STAGES = ("text", "encode", "train", "evaluate")
 SAMPLE_MINUTES = 1.5
+PARENT = "parent run's"
 
 
 def with_sample_defaults(config: ConfigDict) -> ConfigDict:
@@ -44,11 +45,17 @@ def default_workdir(config: ConfigDict) -> Path:
     return Path("runs") / "-".join([config.name.replace(":", "-"), data.source, data.target]).replace("/", "_")
 
 
+def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
+    """Once a run has weights of its own, its parent may be deleted or trained further."""
+    settled = has_model(run) and (run / "run.json").exists() and read_json(run / "config.json")["init_from"]
+    return load_model(Path(config.init_from)) if config.init_from and config.init_from != settled else None
+
+
 def _fingerprints(corpus: CorpusFiles, tasks: preparation.Tasks, parent: SavedModel | None) -> dict[str, str]:
     parts = {**tasks.files, "dev": corpus.dev, "test": corpus.test}
     data = {name: files.fingerprint() for name, files in parts.items() if files}
     if parent:
-        data["parent run's"] = hashlib.sha256(b"".join(x.tobytes() for x in parent.params.values())).hexdigest()
+        data[PARENT] = hashlib.sha256(b"".join(x.tobytes() for x in parent.params.values())).hexdigest()
     return data
 
 
@@ -72,11 +79,11 @@ def run(
     folder = Path(workdir or default_workdir(config)).expanduser()
     config = with_sample_defaults(config)
     config.init_from = os.path.expanduser(config.init_from)
-    parent = load_model(Path(config.init_from)) if config.init_from else None
+    parent = _parent(config, folder)
     if not preparation.uses_sample(config):
         preparation.find_data(config, folder)  # A mistyped path should leave no folder behind.
     with claim(folder) as record:
-        return _run(config, parent, folder, record, until, Journal(folder / "metrics.jsonl", started))
+        return _run(config, parent, folder, record, until, Journal(folder, started))
 
 
 def _run(
@@ -90,6 +97,8 @@ def _run(
     tasks = preparation.Tasks.of(corpus, config.sharing)
     data = _fingerprints(corpus, tasks, parent)
     if begun:
+        if config.init_from and not parent:
+            data[PARENT] = record["data"][PARENT]
         resuming.check_data(run, data, record["data"])
         continued = any(flatten(config)[key] != flatten(saved)[key] for key in resuming.BUDGETS)
         if (run / "results.json").exists() and not continued:
@@ -98,6 +107,7 @@ def _run(
 
     text, text_inputs = run / "text", [data, config.data.limit, config.seed]
     stage(text, text_inputs, partial(preparation.select, config, corpus))
+    journal.mark_time()
     if until == "text":
         return None
 
@@ -107,7 +117,7 @@ def _run(
     sizing.size_to_corpus(config, sizes["train"], sum(sizes[task] for task in tasks.files), sizes["dev"])
     inputs = [text_inputs, config.vocabulary.to_dict(), config.data.max_length, config.model.tie, tasks.spec]
     encoded = stage(run / "encode", inputs, partial(preparation.encode, config, tasks, parent, text))
-    networks = supervised.networks(config, tasks, parent, run)
+    networks = supervised.networks(config, tasks, encoded["languages"], run)
     params = supervised.first_params(networks, tasks.spec, config.seed, parent)
 
     # Up to here, a mistake can be mended in the same folder. From here on, the folder belongs to this run.
@@ -115,8 +125,9 @@ def _run(
         (run / stale).unlink(missing_ok=True)
     write_json(run / "config.json", config.to_dict())
     write_record(run, request=record.get("request", asked), data=data)
+    journal.mark_time()
     if until == "encode":
         return None
 
     supervised.train(config, tasks, networks, params, encoded["row_shapes"], run, journal)
-    return None if until == "train" else validation.evaluate(run, config.precision)
+    return None if until == "train" else validation.evaluate(run)

@@ -1,6 +1,7 @@
 """Loading, overriding and checking configs."""
 
 import difflib
+import inspect
 import runpy
 from collections.abc import Mapping
 from importlib import resources
@@ -43,6 +44,8 @@ def load_config(spec: str) -> ConfigDict:
     get_config = runpy.run_path(str(path)).get("get_config")
     if get_config is None:
         raise UserError(f"{path} defines no get_config()")
+    if variant and not inspect.signature(get_config).parameters:
+        raise UserError(f"{path} has no variants: its get_config() takes no argument")
     return get_config(variant) if variant else get_config()
 
 

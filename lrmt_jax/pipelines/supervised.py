@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.batches import Stream, make_streams
@@ -27,16 +28,12 @@ from lrmt_jax.training.schedules import Schedule
 from lrmt_jax.translator import Translator
 
 log = logging.getLogger(__name__)
-# What it costs to translate a token of held-out text, over training on one; measured on a CPU.
-GREEDY_COST, BEAM_COST = 1.0, 0.6
+# Measured on a CPU: validating on a token over training on one, and each hypothesis of a beam over greedy search.
+VALIDATION_COST, BEAM_COST = 1.0, 0.6
 
 
-def networks(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, run: Path) -> dict[str, dict[str, Any]]:
+def networks(config: ConfigDict, tasks: Tasks, languages: int, run: Path) -> dict[str, dict[str, Any]]:
     """Each task's settings for `build_model`."""
-    several_targets = len({files.target for files in tasks.files.values()}) > 1
-    # Nothing else would tell a shared decoder which language to write.
-    told = several_targets and sharing.is_shared("output/bias", tasks.spec)
-    languages = max(len(tasks.languages) * told, parent.description.network["languages"] if parent else 0)
     return {
         task: config.model.to_dict()
         | {f"{side}_size": len(load_vocabulary(run / "encode" / f"{task}-{side}")) for side in SIDES}
@@ -72,17 +69,19 @@ def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_shapes: Sequence[S
     return streams
 
 
-def _describe(config: ConfigDict, network: dict[str, Any], corpus: Corpus, longest: int) -> Description:
+def _describe(config: ConfigDict, network: dict[str, Any], corpus: Corpus) -> Description:
+    lengths = corpus.source.lengths(0, 1_000_000)
     return Description(
         source=config.data.source,
         target=config.data.target,
         language_ids=(0, 1),
         network=network,
+        precision=config.precision,
         beam=config.decode.beam,
         length_penalty=config.decode.length_penalty,
         # A target language that takes more tokens than the source gets that much more room.
         length_ratio=config.decode.length_ratio * max(1, len(corpus.target.tokens) / len(corpus.source.tokens)),
-        longest_source=max(31, longest - 1),
+        longest_source=int(max(31, min(lengths.max(), 1.5 * np.percentile(lengths, 99)))),
     )
 
 
@@ -98,15 +97,12 @@ def train(
     precision, settings, optimizer = choose_precision(config.precision), config.train, config.optimizer
     streams, dev = _streams(config, tasks, run, row_shapes), validation_pairs(run)
     source, target = (load_vocabulary(run / "encode" / f"train-{side}") for side in SIDES)
-    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus, row_shapes[-1][0]), source, target, {})
+    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus), source, target, {})
 
     def saved(weights: Params) -> SavedModel:
         return dataclasses.replace(blank, params=weights)
 
-    def in_steps(pairs: Sequence[tuple[str, str]]) -> float:
-        tokens = sum(len(ids) + 1 for ids in target.encode([reference for _, reference in pairs]))
-        return tokens / settings.batch_tokens / settings.accumulate
-
+    dev_tokens = sum(len(ids) + 1 for ids in target.encode([reference for _, reference in dev]))
     job = loop.Job(
         objectives={
             task: Translation(
@@ -128,8 +124,11 @@ def train(
         validate_every=settings.validate_every,
         checkpoint_every=settings.checkpoint_every,
         log_every=settings.log_every,
-        validation_cost=GREEDY_COST * in_steps(dev),
-        closing_cost=BEAM_COST * config.decode.beam * in_steps(read_part(run, "dev") + read_part(run, "test")),
+        validation_cost=VALIDATION_COST * dev_tokens / settings.batch_tokens / settings.accumulate,
+        closing_cost=BEAM_COST
+        * config.decode.beam
+        * (len(read_part(run, "dev")) + len(read_part(run, "test")))
+        / max(1, len(dev)),
     )
     sizes = {part: sum(x.size for x in params[part].values()) for part in (sharing.SHARED, "train")}
     shared = f", {sizes[sharing.SHARED]:,} of them shared" if len(networks) > 1 else ""

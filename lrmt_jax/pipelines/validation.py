@@ -8,7 +8,7 @@ from typing import Any
 from lrmt_jax.metrics import score
 from lrmt_jax.pipelines.preparation import read_part
 from lrmt_jax.storage.files import write_json, write_text
-from lrmt_jax.translator import Translator
+from lrmt_jax.translator import MAX_SCORED_TOKENS, Translator
 
 log = logging.getLogger(__name__)
 MOST_PAIRS = 2000  # of the dev set, in each validation
@@ -29,17 +29,18 @@ def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: s
     scores = score(hypotheses, references, translator.description.target)
     figures = {name: scores[name] for name in ("bleu", "chrf")}
     if metric == "loss":
-        totals, tokens = zip(*translator.score(pairs), strict=True)
-        figures["loss"] = -sum(totals) / sum(tokens)
+        # A token is at least a byte, and a space comes before the first.
+        forced = list(translator.score(p for p in pairs if max(len(side.encode()) for side in p) < MAX_SCORED_TOKENS))
+        figures["loss"] = -sum(s.log_probability for s in forced) / max(1, sum(s.tokens for s in forced))
     log.info("dev (greedy): " + "  ".join(f"{name} {value:.2f}" for name, value in figures.items()))
     for i in range(0, len(pairs), -(-len(pairs) // SHOWN)):
         log.info(f"  {sources[i][:200]}\n    → {hypotheses[i][:200]}")
     return -figures["loss"] if metric == "loss" else figures[metric], figures
 
 
-def evaluate(run: Path, precision: str) -> dict[str, Any]:
+def evaluate(run: Path) -> dict[str, Any]:
     """Writes `test.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
-    translator, results = Translator.load(run, precision=precision), {}
+    translator, results = Translator.load(run), {}
     for part in ("dev", "test"):
         pairs = read_part(run, part)
         hypotheses = translator.translate([source for source, _ in pairs])

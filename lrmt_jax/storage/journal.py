@@ -5,17 +5,22 @@ import time
 from pathlib import Path
 from typing import Any
 
-from lrmt_jax.storage.files import write_text
+from lrmt_jax.storage.files import read_json, write_json, write_text
 
 
 class Journal:
-    def __init__(self, path: Path, started: float) -> None:
+    def __init__(self, run: Path, started: float) -> None:
         """`started` is this command's start, by `time.monotonic`."""
-        self.path = path
-        self.origin = started - max((line["seconds"] for line in self.lines()), default=0)
+        self.path, self.clock = run / "metrics.jsonl", run / "clock.json"
+        marks = [*self.lines(), read_json(self.clock) if self.clock.exists() else {"seconds": 0}]
+        self.origin = started - max(mark["seconds"] for mark in marks)
 
     def seconds(self) -> float:
         return time.monotonic() - self.origin
+
+    def mark_time(self) -> None:
+        """Stores time that no line accounts for."""
+        write_json(self.clock, {"seconds": round(self.seconds(), 2)})
 
     def lines(self) -> list[dict[str, Any]]:
         # What follows the last newline is nothing, or a line that a kill cut short.
@@ -23,6 +28,7 @@ class Journal:
 
     def rewind(self, step: int) -> None:
         """Forgets the steps after a checkpoint, which are about to be taken again."""
+        self.mark_time()
         write_text(self.path, "".join(json.dumps(line) + "\n" for line in self.lines() if line["step"] <= step))
 
     def write(self, step: int, **values: Any) -> None:

@@ -14,7 +14,18 @@ from lrmt_jax.errors import UserError
 from lrmt_jax.storage.files import read_json, write_json
 
 FORMAT = 1
-OWN_NAMES = {"config.json", "metrics.jsonl", "results.json", "test.hyp", "sample", "text", "encode", "train", "model"}
+OWN_NAMES = {
+    "clock.json",
+    "config.json",
+    "metrics.jsonl",
+    "results.json",
+    "test.hyp",
+    "sample",
+    "text",
+    "encode",
+    "train",
+    "model",
+}
 
 
 def read_record(run: Path) -> dict[str, Any]:
@@ -22,6 +33,8 @@ def read_record(run: Path) -> dict[str, Any]:
     if not (run / "run.json").is_file():
         raise UserError(f"{run} is not a run folder: it has no run.json")
     record = read_json(run / "run.json")
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise UserError(f"{run} is not a run folder: its run.json is another program's")
     if record["format"] > FORMAT:
         raise UserError(f"{run} has format {record['format']}, and this release reads up to {FORMAT}: upgrade lrmt_jax")
     return record

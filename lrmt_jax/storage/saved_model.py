@@ -20,6 +20,7 @@ class Description:
     target: str
     language_ids: tuple[int, int]
     network: dict[str, Any]  # for `build_model`
+    precision: str
     beam: int
     length_penalty: float
     length_ratio: float  # the limit of a translation's length, over its source's
@@ -34,10 +35,14 @@ class SavedModel:
     params: Mapping[str, Any]
 
 
+def has_model(run: Path) -> bool:
+    return (run / "model" / "weights.npz").exists()
+
+
 def save_model(run: Path, model: SavedModel) -> None:
     """The weights come last. Once they are there, they are all that changes."""
     folder = run / "model"
-    if not (folder / "weights.npz").exists():
+    if not has_model(run):
         folder.mkdir(exist_ok=True)
         model.source_vocabulary.save(folder / "source")
         model.target_vocabulary.save(folder / "target")
@@ -49,7 +54,7 @@ def save_model(run: Path, model: SavedModel) -> None:
 def load_model(run: Path) -> SavedModel:
     read_record(run)
     folder = run / "model"
-    if not (folder / "weights.npz").exists():
+    if not has_model(run):
         raise UserError(f"{run} has no model yet: run its training command again")
     try:
         with np.load(folder / "weights.npz", allow_pickle=False) as arrays:

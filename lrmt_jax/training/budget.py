@@ -3,24 +3,32 @@
 import dataclasses
 import statistics
 
-LONGEST_TRIAL = 120  # seconds
+LONGEST_TRIAL = 600  # seconds
 
 
 @dataclasses.dataclass
 class Budget:
-    """Times a run's first steps, for a tenth of the time that is left."""
+    """Times the steps and validations of a run's first quarter."""
 
     deadline: float  # in seconds on the run's clock
-    overhead: float  # the cost of validation and checkpoints, as a share of the steps' own
-    closing_steps: float  # the cost of what follows training, in steps
-    closing_seconds: float  # and what it costs whatever the speed of a step: compilation
-    durations: list[float] = dataclasses.field(default_factory=list)
+    validate_every: int
+    validation_steps: float  # a guess at a validation's cost, in steps, for as long as none has been timed
+    closing_validations: float  # the cost of what follows training, in validations
+    closing_seconds: float  # and what that costs whatever its size: compilation
+    steps: list[float] = dataclasses.field(default_factory=list)  # seconds
+    validations: list[float] = dataclasses.field(default_factory=list)  # seconds, with their checkpoints
+    started: float | None = None
 
     def steps_left(self, duration: float, now: float) -> int | None:
-        """Takes note of one step. Returns None until enough of them have been timed."""
-        self.durations.append(duration)
+        """Takes note of one step. Returns None until the trial is over."""
+        self.steps.append(duration)
+        self.started = now - duration if self.started is None else self.started
         left = self.deadline - self.closing_seconds - now
-        if sum(self.durations) < min(left / 9, LONGEST_TRIAL):
+        if now - self.started < min(left / 3, LONGEST_TRIAL):
             return None
-        step = statistics.fmean(self.durations[len(self.durations) // 8 :])  # The first ones touch fresh memory.
-        return max(0, int((left / step - self.closing_steps) / (1 + self.overhead)))
+        # The first steps touch fresh memory, and the first validation compiles.
+        step = statistics.fmean(self.steps[len(self.steps) // 8 :])
+        validation = min(self.validations[1:], default=self.validation_steps * step)
+        return max(
+            0, int((left - (1 + self.closing_validations) * validation) / (step + validation / self.validate_every))
+        )

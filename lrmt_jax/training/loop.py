@@ -11,13 +11,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 
-from lrmt_jax.console import training_progress
+from lrmt_jax.console import Report, training_progress
 from lrmt_jax.data.batches import Stream, mix
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.layers import Params
-from lrmt_jax.models.sharing import SHARED
+from lrmt_jax.models.sharing import SHARED, assemble
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.training.budget import Budget
@@ -47,7 +47,7 @@ class Job:
     checkpoint_every: int
     log_every: int
     validation_cost: float  # in steps
-    closing_cost: float  # of what follows training, in steps
+    closing_cost: float  # of what follows training, in validations
 
 
 @dataclasses.dataclass
@@ -100,12 +100,16 @@ def _steps(job: Job, mesh: Mesh, parts: dict[str, Part], progress: Progress) -> 
         task, batch = next(batches)  # while the device works
         sums = {name: value.item() for name, value in jax.device_get(sums).items()}
         if not math.isfinite(sums["loss"] + sums["norm"]):
-            raise UserError(
-                f"the loss turned NaN or infinite at step {step}; any earlier checkpoint is intact: "
-                "try a lower --config.optimizer.learning_rate in a new --workdir"
-            )
+            raise _not_finite(step)
         progress.step, progress.target_tokens = step, progress.target_tokens + sums["tokens"]
         yield sums | {"seconds": time.monotonic() - started, "steps": 1}
+
+
+def _not_finite(step: int) -> UserError:
+    return UserError(
+        f"the loss turned NaN or infinite at step {step}; any earlier checkpoint is intact: "
+        "try a lower --config.optimizer.learning_rate in a new --workdir"
+    )
 
 
 def _validate(job: Job, weights: Params, progress: Progress) -> dict[str, float]:
@@ -122,14 +126,31 @@ def _validate(job: Job, weights: Params, progress: Progress) -> dict[str, float]
     return figures
 
 
+def _fit_to_time(job: Job, progress: Progress, steps_left: int) -> None:
+    total, progress.timed = progress.step + steps_left, True
+    if not progress.plan or total < progress.plan.total:
+        progress.plan = job.schedule.plan(progress.step, total)
+        if total < 2 * job.schedule.warmup or not steps_left:
+            log.warning(f"The time allows only {total} steps. A larger --config.minutes will continue the run.")
+
+
+def _report(report: Report, progress: Progress, window: Mapping[str, float], seconds_left: float) -> None:
+    """`window` has the sums since the last report. `seconds_left` is the budget's, which counts until it is planned."""
+    total = progress.plan.total if progress.plan else None
+    planned = (total - progress.step) * window["seconds"] / window["steps"] if total else math.inf
+    left = planned if progress.timed else max(0, min(planned, seconds_left))
+    report(progress.step, total, window["loss"] / window["tokens"], window["tokens"] / window["seconds"], left)
+
+
 def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, journal: Journal) -> Progress:
     """Trains from the last checkpoint or, if there is none, from `params`, which are split into parts."""
-    mesh, main = make_mesh(), job.streams[0].task
-    replicated = NamedSharding(mesh, PartitionSpec())
-    parts = {name: init_part(jax.device_put(part, replicated), job.optimizer) for name, part in params.items()}
+    mesh = make_mesh()
+    parts = {name: init_part(part, job.optimizer, mesh) for name, part in params.items()}
 
     def weights() -> Params:
-        return jax.tree.map(np.array, parts[SHARED].weights | parts[main].weights)
+        return jax.tree.map(
+            np.array, assemble({name: part.weights for name, part in parts.items()}, job.streams[0].task)
+        )
 
     best, progress = weights(), Progress(**checkpoints.progress() or {})
     if progress.step:
@@ -140,37 +161,34 @@ def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, jour
         progress.plan = job.schedule.plan(progress.step, job.steps) if job.steps else None
         progress.planned_for, progress.timed, progress.stalls = [job.steps, job.minutes], not job.minutes, 0
 
-    compile_seconds = 0 if progress.done else _compile(job, mesh, parts)
-    budget = Budget(
-        60 * (job.minutes or 0), job.validation_cost / job.validate_every, job.closing_cost, compile_seconds
-    )
+    compiling = 0 if progress.done else _compile(job, mesh, parts)
+    budget = Budget(60 * (job.minutes or 0), job.validate_every, job.validation_cost, job.closing_cost, compiling)
     window: Counter[str] = Counter()
     with training_progress() as report:
         for sums in _steps(job, mesh, parts, progress):
-            step, save = progress.step, progress.step % job.checkpoint_every == 0
-            if not progress.timed and (left := budget.steps_left(sums["seconds"], journal.seconds())) is not None:
-                if not progress.plan or step + left < progress.plan.total:
-                    progress.plan = job.schedule.plan(step, step + left)
-                progress.timed = save = True
-            validating = step % job.validate_every == 0 or progress.done
+            step, now = progress.step, journal.seconds()
             window.update(sums)
-            if step == 1 or step % job.log_every == 0 or save or validating:
-                line: dict[str, Any] = {"loss": window["loss"] / window["tokens"]}
-                total, pace = progress.plan and progress.plan.total, window["seconds"] / window["steps"]
-                remaining = (total - step) * pace * (1 + budget.overhead) if total else None
-                if not progress.timed:
-                    remaining = max(0, min(remaining or math.inf, budget.deadline - journal.seconds()))
-                report(step, total or None, line["loss"], window["tokens"] / window["seconds"], remaining)
-                line["learning_rate"] = job.schedule.rate(step, progress.plan)
-                if validating:
-                    current = weights()
-                    line["dev"] = _validate(job, current, progress)
-                    best = current if progress.best_step == step else best
-                journal.write(step, target_tokens=progress.target_tokens, **line)
-                window.clear()
-            if save or validating:
-                best = weights() if progress.best_score is None else best
+            steps_left = None if progress.timed else budget.steps_left(sums["seconds"], now)
+            if steps_left is not None:
+                _fit_to_time(job, progress, steps_left)
+            validating = step % job.validate_every == 0 or progress.done
+            saving = validating or step % job.checkpoint_every == 0 or steps_left is not None
+            if not (saving or step == 1 or step % job.log_every == 0):
+                continue
+
+            _report(report, progress, window, budget.deadline - now)
+            line = {"loss": window["loss"] / window["tokens"], "learning_rate": job.schedule.rate(step, progress.plan)}
+            window.clear()
+            current = weights() if saving else {}
+            if not all(np.isfinite(x).all() for x in current.values()):
+                raise _not_finite(step)
+            figures = {"dev": _validate(job, current, progress)} if validating else {}
+            journal.write(step, target_tokens=progress.target_tokens, **line, **figures)
+            if saving:
+                best = current if progress.best_score is None or progress.best_step == step else best
                 checkpoints.save((parts, best), dataclasses.asdict(progress))
                 job.keep(best)
+            if validating:
+                budget.validations.append(journal.seconds() - now)
     job.keep(best)  # A kill may have come between the last checkpoint and this.
     return progress

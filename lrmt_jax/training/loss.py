@@ -34,13 +34,13 @@ def _forward(
         loss = top + jnp.log(total) - (1 - smoothing) * gold - smoothing * (x @ mean_row + bias.mean())
         wanted = jnp.where(jnp.arange(size) == y[:, None], 1 - smoothing, 0) + smoothing / size
         to_z = odds * (real / total)[:, None] - wanted * real[:, None]
-        added = (loss * real).sum(), product("nv,ni->vi", to_z, x, precision), to_z.sum(axis=0)
+        added = (loss * real).sum(), product("ni,nv->iv", x, to_z, precision), to_z.sum(axis=0)
         return jax.tree.map(jnp.add, sums, added), product("nv,vi->ni", to_z, weights, precision)
 
     mean_row = table.mean(axis=0)  # gives the mean logit without another pass over the logits
-    zeros = jnp.zeros(()), jnp.zeros_like(table), jnp.zeros_like(bias)
+    zeros = jnp.zeros(()), jnp.zeros_like(table.T), jnp.zeros_like(bias)
     (loss, to_table, to_bias), to_states = jax.lax.scan(chunk, zeros, chunks(states, labels))
-    return loss, (to_states.reshape(-1, states.shape[-1])[: labels.size].reshape(states.shape), to_table, to_bias)
+    return loss, (to_states.reshape(-1, states.shape[-1])[: labels.size].reshape(states.shape), to_table.T, to_bias)
 
 
 def _backward(smoothing: float, precision: str, gradients: Gradients, scale: Array) -> tuple[Array | None, ...]:

@@ -29,6 +29,7 @@ def orthogonalize(x: Array, steps: int = 4) -> Array:
     The iteration runs on the small Gram matrix, and the wide matrix is multiplied once at the end.
     """
     times = functools.partial(jnp.matmul, precision="highest")  # The Gram matrix squares any rounding error.
+    x = x / (jnp.abs(x).max(axis=(1, 2), keepdims=True) + 1e-30)  # Or fourth powers would underflow.
     gram, eye = times(x, x.mT), jnp.eye(x.shape[1])
     bound = jnp.linalg.norm(gram, axis=(1, 2), keepdims=True) + 1e-30
     gram, factors = gram / bound, []

@@ -26,7 +26,7 @@ class Part(NamedTuple):
     params: Params
     optimizer: optax.OptState
     average: Params  # empty when no average is kept
-    updates: Array
+    updates: Any
 
     @property
     def weights(self) -> Params:
@@ -38,9 +38,12 @@ def make_mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), ("data",))
 
 
-@partial(jax.jit, static_argnums=1)
-def init_part(params: Params, config: OptimizerConfig) -> Part:
-    return Part(params, build_optimizer(config).init(params), params if config.average else {}, jnp.zeros((), int))
+def init_part(params: Params, config: OptimizerConfig, mesh: Mesh) -> Part:
+    """Every optimiser here starts from zeros, which need no compilation."""
+    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(build_optimizer(config).init, params))
+    part = Part(params, state, params if config.average else {}, np.zeros((), np.int32))
+    # A CPU device may take over a NumPy array's memory, and the step writes in place.
+    return jax.device_put(jax.tree.map(np.array, part), NamedSharding(mesh, PartitionSpec()))
 
 
 def place_batch(batch: Batch, mesh: Mesh) -> Batch:
