@@ -63,7 +63,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     sharing.helper = "ignored"  # or optional, or required
     sharing.shared = ()  # patterns of the parameters that all pairs share; a leading "!" excepts
     sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
-    sharing.mix_power = 0.5  # each pair's share of the steps is its size to this power; 0 takes turns
+    sharing.mix_power = 0.3  # each pair's share of the steps is its size to this power; 0 takes turns
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # or adam, or sgd

@@ -13,7 +13,7 @@ PAPERS = json.loads(Path(__file__).with_name("papers.json").read_text())
 
 def resolved(name, size):
     config = load_config(name)
-    size_to_corpus(config, size, 4 * size, size // 10)
+    size_to_corpus(config, size // 10, size, 4 * size, size // 10)
     check(config)
     return config
 

@@ -106,7 +106,7 @@ def _run(
             return read_json(run / "results.json")
 
     text, text_inputs = run / "text", [data, config.data.limit, config.seed]
-    stage(text, text_inputs, partial(preparation.select, config, corpus))
+    counts = stage(text, text_inputs, partial(preparation.select, config, corpus))
     journal.mark_time()
     if until == "text":
         return None
@@ -114,7 +114,8 @@ def _run(
     if parent and not begun:
         sizing.inherit(config.model, parent.description.network, asked)
     sizes = {part: (text / f"{part}.target").stat().st_size for part in (*tasks.files, "dev")}
-    sizing.size_to_corpus(config, sizes["train"], sum(sizes[task] for task in tasks.files), sizes["dev"])
+    pairs = sum(counts[task]["kept"] for task in tasks.files)
+    sizing.size_to_corpus(config, pairs, sizes["train"], sum(sizes[task] for task in tasks.files), sizes["dev"])
     inputs = [text_inputs, config.vocabulary.to_dict(), config.data.max_length, config.model.tie, tasks.spec]
     encoded = stage(run / "encode", inputs, partial(preparation.encode, config, tasks, parent, text))
     networks = supervised.networks(config, tasks, encoded["languages"], run)

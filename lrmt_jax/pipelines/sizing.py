@@ -28,18 +28,20 @@ def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, An
         model[key] = parent[key]
 
 
-def size_to_corpus(config: ConfigDict, own_bytes: int, all_bytes: int, dev_bytes: int) -> None:
-    """The sizes are those of the target text: the user's own, that with the helpers', and the dev set's."""
+def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: int, dev_bytes: int) -> None:
+    """`pairs` counts helpers too. The bytes are of target text: the user's own, that with the helpers', and dev."""
     own, tokens, dev = (size / BYTES_PER_TOKEN for size in (own_bytes, all_bytes, dev_bytes))
     # Helper text supports a larger model, though less than the pair's own would.
     size, model = (own * tokens) ** 0.5, config.model
     pieces = _by_size(size, {1e4: 1000, 1e5: 2000, 1e6: 6000, 1e7: 16000, 1e8: 32000}, 500)
     _fill(config.vocabulary, source_size=pieces, target_size=pieces)
-    _fill(model, word_dropout=0.05, dropout=_by_size(tokens, {1e5: 0.3, 3e5: 0.15, 1e6: 0.1}, 0.05))
+    _fill(model, dropout=_by_size(pairs, {5e3: 0.25, 1.2e4: 0.15, 5e4: 0.1}, 0.05))
     if model.architecture == "lstm":
+        _fill(model, word_dropout=_by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e5: 0.1, 1e6: 0.05}, 0.05))
         _fill(model, width=_by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
         _fill(model, encoder_layers=1 if size < 3e6 else 2, decoder_layers=1 if size < 3e6 else 2)
     else:
+        _fill(model, word_dropout=0.05)
         _fill(model, width=_by_size(size, {3e5: 128, 2e6: 256, 2e7: 512}, 64))
         _fill(model, encoder_layers=_by_size(size, {2e6: 3, 2e7: 6}, 1))
         _fill(model, decoder_layers=_by_size(size, {3e5: 2, 2e6: 3, 2e7: 6}, 1))
