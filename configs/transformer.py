@@ -8,7 +8,7 @@ from lrmt_jax.configs import base
 def get_config(variant: str = "") -> ConfigDict:
     config = base.get_config(variant, name="transformer", variants=("paper", "bench"))
     config.model.architecture = "transformer"
-    config.sharing.update(helper="optional", shared=("*",), mirrored=("*",))
+    config.sharing.update(helper="optional", shared=("*",), mirrored=("*",), mix_power=0.5)
     if variant == "paper":
         second_paper(config)
     if variant == "bench":

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from lrmt_jax.cli import evaluate, score, train, translate
+from lrmt_jax.cli import convert, evaluate, score, train, translate
 from lrmt_jax.cli.process import prepare_process
 from lrmt_jax.errors import UserError
 
-COMMANDS = {"train": train, "translate": translate, "score": score, "evaluate": evaluate}
+COMMANDS = {"train": train, "translate": translate, "score": score, "evaluate": evaluate, "convert": convert}
 MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (in a new --workdir), or --beam"
 
 

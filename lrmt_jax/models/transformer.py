@@ -36,7 +36,7 @@ class TransformerConfig(ModelConfig):
     activation_dropout: float = 0.0
 
 
-def sinusoids(positions: Array, config: TransformerConfig) -> Array:
+def sinusoids(positions: Array | np.ndarray, config: TransformerConfig) -> Array:
     """All sines, then all cosines."""
     half = config.width // 2
     angles = positions[..., None] * 10000 ** (-np.arange(half) / (half - (config.positions == "marian")))
