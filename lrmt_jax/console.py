@@ -22,12 +22,18 @@ class _Handler(logging.Handler):
         console.print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", record.getMessage()))
 
 
-def show_log() -> None:
+@contextmanager
+def showing_log() -> Iterator[None]:
     """Does nothing if the caller has given the `lrmt_jax` logger a handler."""
+    before = log.handlers, log.level, log.propagate
     if not log.handlers:
-        log.addHandler(_Handler())
+        log.handlers, log.propagate = [_Handler()], False
         log.setLevel(logging.INFO)
-        log.propagate = False
+    try:
+        yield
+    finally:
+        log.handlers, level, log.propagate = before
+        log.setLevel(level)
 
 
 @contextmanager

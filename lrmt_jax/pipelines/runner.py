@@ -11,7 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from lrmt_jax.console import show_log
+from lrmt_jax.console import showing_log
 from lrmt_jax.data.folder import CorpusFiles
 from lrmt_jax.errors import UserError
 from lrmt_jax.pipelines import preparation, resuming, sizing, supervised, validation
@@ -59,6 +59,7 @@ def _fingerprints(corpus: CorpusFiles, tasks: preparation.Tasks, parent: SavedMo
     return data
 
 
+@showing_log()
 def run(
     config: ConfigDict | str,
     workdir: str | os.PathLike | None = None,
@@ -71,7 +72,6 @@ def run(
     `started` is when the `minutes` budget began, by `time.monotonic`.
     """
     started = started or time.monotonic()
-    show_log()
     config = load_config(config) if isinstance(config, str) else config
     check(config)
     if until not in STAGES:

@@ -37,7 +37,7 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
     _fill(config.vocabulary, source_size=pieces, target_size=pieces)
     _fill(model, dropout=_by_size(pairs, {5e3: 0.25, 1.2e4: 0.15, 5e4: 0.1}, 0.05))
     if model.architecture == "lstm":
-        _fill(model, word_dropout=_by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e5: 0.1, 1e6: 0.05}, 0.05))
+        _fill(model, word_dropout=_by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e4: 0.05, 5e4: 0.0}, 0.05))
         _fill(model, width=_by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
         _fill(model, encoder_layers=1 if size < 3e6 else 2, decoder_layers=1 if size < 3e6 else 2)
     else:
