@@ -38,6 +38,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     model.encoder_layers = unset(int)
     model.decoder_layers = unset(int)
     model.tie = "target"  # which embeddings are also the output layer: none, target or all
+    model.gate = False  # mix the source's embeddings into the encoder's output
     model.dropout = unset(float)
     model.word_dropout = unset(float)
     model.uniform_init = 0.0  # draw every matrix from ±this; 0: by its size
@@ -75,6 +76,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     optimizer.weight_decay = 0.1
     optimizer.clip_norm = 1.0  # 0: no clipping
     optimizer.average = 1e-4  # the least weight of the newest parameters in their running average; 0: no average
+    optimizer.frozen = ()  # patterns of the parameters that stay as they are
 
     config.train = train = ConfigDict()
     train.steps = unset(int)  # with `minutes` too, whichever ends first; with neither, the dev score decides

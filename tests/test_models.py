@@ -10,7 +10,7 @@ from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.decoding.scoring import token_log_probabilities
 from lrmt_jax.models import recurrence
 from lrmt_jax.models.dropout import Dropout, row_keys
-from lrmt_jax.models.layers import bind
+from lrmt_jax.models.layers import Gate, bind
 from lrmt_jax.models.transformer import sinusoids
 from lrmt_jax.training.loss import cross_entropy
 from lrmt_jax.training.objectives import Translation
@@ -63,6 +63,14 @@ def test_the_lstm_follows_its_equations():
         expected.append(a)
     actual = jax.jit(lambda p: bind(model, p)(jnp.array([source]), jnp.array([target]), LANGUAGES))(p)
     np.testing.assert_allclose(actual[0], expected, atol=1e-5)
+
+
+def test_the_gate_runs_from_the_projected_embeddings_to_the_states():
+    random, gate = np.random.default_rng(0), Gate(toy("lstm")[0].config)
+    embeddings, states, kernel, projection = (random.normal(size=s) for s in [(5, 3), (5, 4), (7, 4), (3, 4)])
+    for bias, expected in ((99.0, states), (-99.0, embeddings @ projection)):
+        params = {"openness": {"kernel": kernel, "bias": np.full(4, bias)}, "projection_kernel": projection}
+        np.testing.assert_allclose(gate.apply({"params": params}, embeddings, states), expected, atol=1e-5)
 
 
 def test_deferred_weight_gradients_equal_autodiff(monkeypatch):

@@ -52,6 +52,15 @@ def test_loss_by_sentence_clipping_and_averaging():
         np.testing.assert_allclose(part.average[path], 0.1 * before + 0.9 * part.params[path], atol=1e-6)
 
 
+def test_frozen_parameters_neither_move_nor_count_in_the_norm():
+    model, params = toy("transformer")
+    optimizer = OptimizerConfig(name="muon", weight_decay=0.1, average=1e-4, frozen=("source_embedding/*",))
+    _, sums, part = step(Translation(model), optimizer, params)
+    for tree in (part.params, part.average):
+        assert [path for path, x in params.items() if np.array_equal(x, tree[path])] == ["source_embedding/table"]
+    assert sums["norm"] < step(Translation(model), SGD, params)[1]["norm"]
+
+
 @pytest.mark.parametrize("name", ["lstm", "transformer"])
 def test_the_number_of_devices_changes_nothing(name, tmp_path):
     script = (

@@ -10,9 +10,10 @@ COMMON = {"source_size": 11, "target_size": 11, "width": 8, "encoder_layers": 1,
 LSTM = COMMON | {"architecture": "lstm", "embedding_width": 6, "encoder_width": 4}
 TRANSFORMER = COMMON | {"architecture": "transformer", "heads": 2, "feed_forward": 16}
 NETWORKS = {
-    "lstm": LSTM | {"normalize": True, "languages": 2},
+    "lstm": LSTM | {"normalize": True, "languages": 2, "gate": True},
     "paper_lstm": LSTM | {"tie": "none", "encoder_layers": 2, "uniform_init": 0.1},
     "transformer": TRANSFORMER,
+    "gated": TRANSFORMER | {"gate": True},
     "marian": TRANSFORMER | {"pre_norm": False, "positions": "marian", "zero_start": True, "activation": "swish"},
     "xlm": TRANSFORMER
     | {"pre_norm": False, "positions": "learned", "embedding_norm": True, "scale_embeddings": False}

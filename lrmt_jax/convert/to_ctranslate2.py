@@ -44,8 +44,7 @@ def _stack(spec: Any, params: Params, name: str, config: TransformerConfig, lang
     learned = config.positions == "learned"
     table = params[f"{name}/position_table"] if learned else np.array(sinusoids(np.arange(POSITIONS), config))
     if config.languages:  # For one direction, a language's vector is the same at every position.
-        scale = config.width**0.5 if config.scale_embeddings else 1
-        table = table + params[f"{name}/language_table"][language] * scale
+        table = table + params[f"{name}/language_table"][language] * config.embedding_scale
     spec.position_encodings.encodings, spec.scale_embeddings = table, config.scale_embeddings
     if config.embedding_norm:
         _norm(spec.layernorm_embedding, params, f"{name}/embedding_norm")
@@ -59,6 +58,8 @@ def to_ctranslate2(model: SavedModel, folder: Path) -> None:
     """Writes the model and its vocabularies into a new or empty folder."""
     if model.description.network["architecture"] != "transformer":
         raise UserError("CTranslate2 has no LSTM translator: only a run of a Transformer can be converted")
+    if model.description.network.get("gate"):
+        raise UserError("CTranslate2's encoder has no gate: a run with --config.model.gate can't be converted")
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty: give a new folder in --output")
     try:

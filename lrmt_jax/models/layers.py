@@ -27,6 +27,7 @@ class ModelConfig:
     decoder_layers: int
     tie: str = "target"  # "none"; "target": the output layer is the target's table; "all": so is the source's
     languages: int = 0  # the number of language embeddings
+    gate: bool = False  # mix the source's embeddings into the encoder's output
     dropout: float = 0.0
     word_dropout: float = 0.0
     uniform_init: float = 0.0  # draw every matrix from ±this, instead of by its size
@@ -68,6 +69,19 @@ class Embedding(nn.Module):
     def __call__(self, tokens: Array, drop: Dropout = NO_DROPOUT) -> Array:
         """Word dropout removes a word type throughout its row."""
         return self.table.at[tokens].get(mode="clip") * drop.at("words").by_group(tokens, 1, self.config.word_dropout)
+
+
+class Gate(nn.Module):
+    """Feng et al.'s equations 6 and 7. They add vectors of two widths, so the embeddings are projected first."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, embeddings: Array, states: Array) -> Array:
+        c, width = self.config, states.shape[-1]
+        gate = nn.sigmoid(Dense(c, width, name="openness")(jnp.concatenate([embeddings, states], axis=-1)))
+        projected = matmul(embeddings, weight(self, "projection_kernel", embeddings.shape[-1], width), c.precision)
+        return gate * states + (1 - gate) * projected
 
 
 class Output(nn.Module):

@@ -14,7 +14,7 @@ from jax import Array
 from lrmt_jax.data.vocabulary import EOS, PAD
 from lrmt_jax.models import packing, recurrence
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, ModelConfig, Seq2Seq, attention_weights, weight
 from lrmt_jax.models.precision import matmul, product
 from lrmt_jax.models.recurrence import Multiply, Product
 
@@ -84,7 +84,7 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, x: Array, source: Array, visible: Array, drop: Dropout) -> tuple[Array, list[State]]:
         """The source's states, and each decoder layer's first state for the queries of `visible`."""
-        c, finals = self.config, []
+        c, embeddings, finals = self.config, x, []
         ends = [(visible & end[:, None]).astype(x.dtype) for end in (source == EOS, packing.starts(source))]
         for i in range(c.encoder_layers):
             directions = EncoderLayer(c, name=f"layer_{i}")(x, source, drop.at(str(i)))
@@ -99,6 +99,7 @@ class Encoder(nn.Module):
             for parts in zip(*finals, strict=True)
         )
         x = nn.LayerNorm(name="final_norm")(x) if c.normalize else x
+        x = Gate(c, name="gate")(embeddings, x) if c.gate else x
         return x * drop.by_group(packing.sentences(source), x.shape[-1], c.dropout), list(zip(h, cells, strict=True))
 
 

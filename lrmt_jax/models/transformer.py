@@ -13,7 +13,7 @@ from jax import Array
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models import packing
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, ModelConfig, Seq2Seq, attention_weights, weight
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, ModelConfig, Seq2Seq, attention_weights, weight
 from lrmt_jax.models.precision import product
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
@@ -34,6 +34,10 @@ class TransformerConfig(ModelConfig):
     zero_start: bool = False  # the decoder's first input is a zero vector, instead of BOS
     attention_dropout: float = 0.0
     activation_dropout: float = 0.0
+
+    @property
+    def embedding_scale(self) -> float:
+        return self.width**0.5 if self.scale_embeddings else 1
 
 
 def sinusoids(positions: Array | np.ndarray, config: TransformerConfig) -> Array:
@@ -114,7 +118,7 @@ class Stack(nn.Module):
 
     def setup(self) -> None:
         c = self.config
-        self.layer = [Layer(c) for _ in range(self.depth)]
+        self.layer, self.gate = [Layer(c) for _ in range(self.depth)], Gate(c)
         self.embedding_norm, self.final_norm = nn.LayerNorm(c.norm_epsilon), nn.LayerNorm(c.norm_epsilon)
         if c.positions == "learned":
             self.position_table = weight(self, "position_table", c.max_positions, c.width)
@@ -126,7 +130,7 @@ class Stack(nn.Module):
         table = self.position_table if c.positions == "learned" else sinusoids(jnp.arange(longest), c)
         if c.languages:
             x = x + self.language_table[language]
-        x = x * (c.width**0.5 if c.scale_embeddings else 1) + table.at[positions].get(mode="clip")
+        x = x * c.embedding_scale + table.at[positions].get(mode="clip")
         return drop.at("input")(self.embedding_norm(x) if c.embedding_norm else x, c.dropout)
 
     def leave(self, x: Array) -> Array:
@@ -143,12 +147,13 @@ class Transformer(Seq2Seq):
 
     def encode(self, source: Array, language: Array, drop: Dropout) -> list[KeysValues]:
         """The source, as each decoder layer's keys and values."""
-        x = self.side("source")(source, drop)
-        x = self.encoder.enter(x, packing.positions(source), source.shape[1], language, drop)
+        c, embeddings = self.config, self.side("source")(source, drop)
+        x = self.encoder.enter(embeddings, packing.positions(source), source.shape[1], language, drop)
         visible = packing.same_sentence(source, source)
         for i, layer in enumerate(self.encoder.layer):
             x, _ = layer(x, visible, drop.at(str(i)))
         x = self.encoder.leave(x)
+        x = self.encoder.gate(embeddings * c.embedding_scale, x) if c.gate else x
         return [layer.attention.remember(x) for layer in self.decoder.layer]
 
     def embed_target(self, tokens: Array, positions: Array, longest: int, language: Array, drop: Dropout) -> Array:

@@ -17,7 +17,7 @@ from lrmt_jax.console import Report, training_progress
 from lrmt_jax.data.batches import Stream, mix
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.layers import Params
-from lrmt_jax.models.sharing import SHARED, assemble
+from lrmt_jax.models.sharing import SHARED, assemble, check_patterns
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.training.budget import Budget
@@ -144,6 +144,7 @@ def _report(report: Report, progress: Progress, window: Mapping[str, float], sec
 
 def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, journal: Journal) -> Progress:
     """Trains from the last checkpoint or, if there is none, from `params`, which are split into parts."""
+    check_patterns(job.optimizer.frozen, assemble(params, job.streams[0].task), "frozen")
     mesh = make_mesh()
     parts = {name: init_part(part, job.optimizer, mesh) for name, part in params.items()}
 

@@ -10,6 +10,7 @@ import optax
 from jax import Array
 
 from lrmt_jax.models.layers import Params
+from lrmt_jax.models.sharing import is_shared
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,10 @@ class OptimizerConfig:
     weight_decay: float = 0.0
     clip_norm: float = 0.0
     average: float = 0.0  # the least weight of the newest parameters in their running average; 0 keeps no average
+    frozen: tuple[str, ...] = ()  # patterns of the parameters that stay as they are, in a sharing spec's form
+
+    def is_frozen(self, path: str) -> bool:
+        return is_shared(path, self.frozen)
 
 
 def orthogonalize(x: Array, steps: int = 4) -> Array:

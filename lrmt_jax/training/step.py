@@ -75,7 +75,7 @@ def _gradients(objective: Objective, params: Params, batch: Batch, keys: Array) 
 
 def _update(part: Part, grads: Params, rate: Array, config: OptimizerConfig) -> Part:
     direction, state = build_optimizer(config).update({k: grads[k] for k in part.params}, part.optimizer, part.params)
-    params = {path: value - rate * direction[path] for path, value in part.params.items()}
+    params = {path: x if config.is_frozen(path) else x - rate * direction[path] for path, x in part.params.items()}
     newest = jnp.maximum(config.average, 9 / (part.updates + 10))  # Marian's: about the last tenth of a short run
     average = {path: value + newest * (params[path] - value) for path, value in part.average.items()}
     return Part(params, state, average, part.updates + 1)
@@ -103,6 +103,7 @@ def train_step(
         out_specs=PartitionSpec(),
         check_vma=False,
     )(shared.params | private.params, batch, keys)
+    grads = {path: jnp.zeros_like(grad) if config.is_frozen(path) else grad for path, grad in grads.items()}
     norm = optax.tree.norm(grads) / sums["weight"]
     scale = jnp.minimum(1, config.clip_norm / norm) if config.clip_norm else 1
     grads = jax.tree.map(lambda grad: grad * (scale / sums["weight"]), grads)
