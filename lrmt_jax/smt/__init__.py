@@ -1,0 +1,1 @@
+"""Phrase-based translation, supervised and unsupervised. Only `induction` imports JAX."""

@@ -1,0 +1,61 @@
+"""Splits words into words that are commoner (Koehn and Knight, 2003), and finds stand-ins for unknown words."""
+
+import bisect
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+MIN_PART, MAX_FILLER, MAX_LENGTH = 3, 1, 60
+MIN_PART_COUNT = 5
+MIN_STEM, MAX_ENDING = 4, 3
+
+
+def _splits(word: str, known: Mapping[str, str]) -> Iterator[list[str]]:
+    """Ways to read `word` as two known words. One letter, such as a hyphen or a linking "s", may stand between."""
+    lower = word.lower()
+    for end in range(MIN_PART, min(len(lower), MAX_LENGTH) - MIN_PART + 1):
+        for start in range(end, min(end + MAX_FILLER, len(lower) - MIN_PART) + 1):
+            if lower[:end] in known and lower[start:] in known:
+                yield [known[lower[:end]], known[lower[start:]]]
+
+
+def find_compounds(counts: Counter[str], below: int) -> dict[str, list[str]]:
+    """Words rarer than `below`, and than the geometric mean of their parts. The commonest come first."""
+    ranked = counts.most_common()
+    known = {word.lower(): word for word, count in reversed(ranked) if count >= MIN_PART_COUNT}
+    compounds = {}
+    for word, count in ranked:
+        if count < below:
+            product, parts = max(((counts[a] * counts[b], [a, b]) for a, b in _splits(word, known)), default=(0, []))
+            if product > count**2:
+                compounds[word] = parts
+    return compounds
+
+
+class StandIns:
+    """Replaces an unknown word by another form of it, or else by its two parts."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        """`words` are the known ones, best first."""
+        self.ranks = {word: rank for rank, word in enumerate(words)}
+        self.known = {word.lower(): word for word in reversed(self.ranks)}
+        self.sorted = sorted(self.known)
+
+    def __call__(self, word: str) -> list[str]:
+        if word in self.ranks or any(map(str.isdigit, word)):
+            return [word]
+        if form := self._other_form(word.lower()):
+            return [form]
+        return min(_splits(word, self.known), key=lambda parts: max(map(self.ranks.__getitem__, parts)), default=[word])
+
+    def _other_form(self, word: str) -> str | None:
+        if word in self.known:
+            return self.known[word]
+        stem = word[: max(MIN_STEM, len(word) - MAX_ENDING)]
+        low, high = (bisect.bisect_left(self.sorted, bound) for bound in (stem, stem + "\U0010ffff"))
+        forms = []
+        for form in self.sorted[low:high]:
+            shared = len(os.path.commonprefix([word, form]))
+            if shared >= max(MIN_STEM, len(form) - MAX_ENDING):
+                forms.append((-shared, self.ranks[self.known[form]], self.known[form]))
+        return min(forms)[2] if forms else None

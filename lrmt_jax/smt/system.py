@@ -1,0 +1,101 @@
+"""A phrase-based system: raw text in, raw text out."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lrmt_jax.errors import UserError
+from lrmt_jax.smt.arrays import Tokens
+from lrmt_jax.smt.compounds import StandIns
+from lrmt_jax.smt.decoder import Hypothesis, Search, decode
+from lrmt_jax.smt.language_model import LanguageModel
+from lrmt_jax.smt.options import DEFAULT_WEIGHTS, Lookup
+from lrmt_jax.smt.phrase_table import PhraseTable
+from lrmt_jax.smt.tokeniser import Tokeniser
+from lrmt_jax.storage.files import read_json, write_json
+
+MARKER = "system.json"  # written last
+CHUNK = 4096  # lines that are read ahead
+
+
+class Translation(NamedTuple):
+    text: str
+    score: float  # the weighted sum of the features
+    features: np.ndarray  # unweighted, in the order of `options.FEATURES`
+    tokens: Tokens
+
+
+@dataclass(frozen=True)
+class System:
+    source: Tokeniser
+    target: Tokeniser
+    table: PhraseTable
+    language_model: LanguageModel
+    weights: tuple[float, ...] = DEFAULT_WEIGHTS
+    search: Search = field(default_factory=Search)
+    stand_ins: bool = True  # whether an unknown word may be read as a known form of it, or as two known words
+
+    def translate(self, lines: Iterable[str], beam: int | None = None) -> list[str]:
+        """One translation for each line. Blank lines stay blank."""
+        return [best.text for (best,) in self.nbest(lines, 1, beam)]
+
+    def nbest(
+        self, lines: Iterable[str], n: int, beam: int | None = None, chunk: int = CHUNK
+    ) -> Iterator[list[Translation]]:
+        """Yields up to `n` distinct translations of each line, best first. `beam` is the size of a stack."""
+        if isinstance(lines, str):
+            raise TypeError("expected a list of lines, not one string")
+        lines, weights, search = iter(lines), np.array(self.weights), self.search
+        if beam is not None:
+            search = replace(search, stack=beam, pops=max(beam * search.pops // search.stack, 1))
+        while block := [self.source.tokenise(line) for line in itertools.islice(lines, chunk)]:
+            for hypotheses in self.decode(block, n, search):
+                distinct: dict[str, Translation] = {}
+                for tokens, features in hypotheses:
+                    text = self.target.detokenise(tokens)
+                    distinct.setdefault(text, Translation(text, float(features @ weights), features, tokens))
+                yield list(distinct.values())
+
+    def decode(self, sentences: Sequence[Tokens], n: int = 1, search: Search | None = None) -> list[list[Hypothesis]]:
+        """As `nbest`, from tokens to tokens."""
+        if self.stand_ins:
+            known = {word: self._stand_in(word) for word in set(itertools.chain.from_iterable(sentences))}
+            sentences = [[token for word in sentence for token in known[word]] for sentence in sentences]
+        return decode(sentences, self._lookup, np.array(self.weights, float), search or self.search, n)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.table, self.language_model)
+
+    @cached_property
+    def _stand_in(self) -> StandIns:
+        return StandIns(self.table.translatable_words())
+
+    def save(self, folder: Path) -> None:
+        (folder / MARKER).unlink(missing_ok=True)
+        self.table.save(folder / "table")
+        self.language_model.save(folder / "language-model")
+        self.source.save(folder / "source.json")
+        self.target.save(folder / "target.json")
+        settings = {"weights": self.weights, "search": asdict(self.search), "stand_ins": self.stand_ins}
+        write_json(folder / MARKER, settings)
+
+    @classmethod
+    def load(cls, folder: Path) -> "System":
+        if not (folder / MARKER).is_file():
+            raise UserError(f"{folder} holds no phrase-based system: {MARKER} is missing.")
+        settings = read_json(folder / MARKER)
+        return cls(
+            Tokeniser.load(folder / "source.json"),
+            Tokeniser.load(folder / "target.json"),
+            PhraseTable.load(folder / "table"),
+            LanguageModel.load(folder / "language-model"),
+            tuple(settings["weights"]),
+            Search(**settings["search"]),
+            settings["stand_ins"],
+        )

@@ -1,0 +1,129 @@
+"""Raw text to truecased tokens, and back. Tokens are escaped as in Moses, so none holds `|`, `<` or a space."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import regex
+from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
+
+from lrmt_jax.data.orthography import is_decomposed, normalise, writing_system
+from lrmt_jax.data.words import _jieba
+from lrmt_jax.smt.arrays import Tokens
+from lrmt_jax.smt.compounds import find_compounds
+from lrmt_jax.storage.files import read_json, write_json
+
+SAMPLE = 2000  # lines that decide how a language is written
+LEARNING_LINES = 1_000_000
+CHUNK = 200  # words given to sacremoses at once: some of its steps are quadratic
+SPACE = "&#32;"  # In a script without spaces, a space is a token.
+_UNSPACED = regex.compile(r"(?P<han>\p{Han}+)|[\p{Latin}\p{Cyrillic}\p{Greek}\d]+|\s|\X")
+_CASING = MosesDetruecaser()
+
+
+class _Moses(MosesTokenizer):
+    """sacremoses builds a set of all letters for each of these calls."""
+
+    def islower(self, text: str) -> bool:
+        return text.islower()
+
+    def isanyalpha(self, text: str) -> bool:
+        return any(map(str.isalpha, text))
+
+
+@functools.cache
+def _moses(language: str) -> tuple[MosesTokenizer, MosesDetokenizer]:
+    code = regex.split("[-_]", language.lower())[0]
+    tokenizer = _Moses(code)
+    # Its list of letters lacks combining marks and joiners, so it would cut words at them.
+    tokenizer.PAD_NOT_ISALNUM = regex.compile(r"([^\p{L}\p{M}\p{N}\u200c\u200d\s.'`,-])"), r" \1 "
+    return tokenizer, MosesDetokenizer(code)
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    language: str  # any label; Moses has special rules for some two-letter codes
+    writing: str = "spaced"  # as `writing_system` names it
+    decomposed: bool = False  # whether output is in NFD
+    capitalised: bool = False  # whether output sentences start with a capital
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # of each lower-cased word, commonest first
+    compounds: dict[str, list[str]] = field(default_factory=dict)  # their parts
+
+    def tokenise(self, line: str) -> list[str]:
+        return [part for word in self._truecase(self._split(line)) for part in self.compounds.get(word, [word])]
+
+    def detokenise(self, tokens: Tokens) -> str:
+        detokenizer, words = _moses(self.language)[1], self._join_compounds(tokens)
+        if self.writing != "spaced":
+            text = detokenizer.unescape_xml("".join(words).replace(SPACE, " "))
+        else:
+            text = detokenizer.detokenize(_CASING.detruecase(" ".join(words)) if self.capitalised else words)
+        return normalise(text, decomposed=self.decomposed)
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Tokeniser":
+        return cls(**read_json(path))
+
+    def _split(self, line: str) -> list[str]:
+        tokenizer, line = _moses(self.language)[0], normalise(line)
+        if self.writing == "spaced":
+            words = line.split()
+            chunks = (" ".join(words[i : i + CHUNK]) for i in range(0, len(words), CHUNK))
+            return [token for chunk in chunks for token in tokenizer.tokenize(chunk)]
+        tokens: list[str] = []
+        for match in _UNSPACED.finditer(line):
+            tokens += _jieba().cut(match[0]) if match.lastgroup and self.writing == "chinese" else [match[0]]
+        return [SPACE if token.isspace() else tokenizer.escape_xml(token) for token in tokens]
+
+    def _truecase(self, tokens: Tokens) -> Iterator[str]:
+        """The rule of sacremoses' `truecase`, which parses XML in time that is quadratic in the line's length."""
+        starts = True
+        for token in tokens:
+            known = self.spellings.get(token.lower(), [token])
+            yield token if token in known and not starts else known[0]
+            starts = token in _CASING.SENT_END or (starts and token in _CASING.DELAYED_SENT_START)
+
+    @functools.cached_property
+    def _wholes(self) -> dict[tuple[str, ...], str]:
+        return {tuple(parts): word for word, parts in reversed(self.compounds.items())}
+
+    def _join_compounds(self, tokens: Tokens) -> list[str]:
+        words: list[str] = []
+        for token in tokens:
+            words.append(token)
+            if whole := self._wholes.get(tuple(words[-2:])):
+                words[-2:] = [whole]
+        return words
+
+
+def learn_tokeniser(lines: Iterable[str], language: str, *, split_below: int = 0) -> Tokeniser:
+    """Learns from the first million lines. Compounds seen fewer than `split_below` times will be split in two."""
+    lines = itertools.islice(lines, LEARNING_LINES)
+    sample = list(itertools.islice(lines, SAMPLE))
+    capitals = sum(line.lstrip()[:1].isupper() - line.lstrip()[:1].islower() for line in sample)
+    plain = Tokeniser(language, writing_system(sample), is_decomposed(sample), capitals > 0)
+    counts: Counter[str] = Counter()
+    if plain.writing == "spaced":
+        weigh = MosesTruecaser().learn_truecase_weights
+        for line in itertools.chain(sample, lines):
+            counts.update(word for _, word, _ in weigh(plain._split(line)))
+    return replace(plain, spellings=_spellings(counts), compounds=find_compounds(counts, split_below))
+
+
+def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for word, _ in counts.most_common():
+        spellings.setdefault(word.lower(), []).append(word)
+    return spellings
+
+
+def tokenise_pairs(
+    pairs: Iterable[tuple[str, str]], source: Tokeniser, target: Tokeniser
+) -> Sequence[tuple[Tokens, Tokens]]:
+    return [(source.tokenise(left), target.tokenise(right)) for left, right in pairs]
