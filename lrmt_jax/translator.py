@@ -54,10 +54,7 @@ class Translator:
         self.source_vocabulary, self.target_vocabulary = first.source_vocabulary, first.target_vocabulary
         self.models = tuple(build_model(s.description.network | {"precision": precision}) for s in saved)
         self.languages = [np.array(s.description.language_ids, np.int32) for s in saved]
-        # Cast once here, instead of at every step of every search.
-        self.params = jax.device_put(
-            [{k: v.astype(precision) if "kernel" in k else v for k, v in s.params.items()} for s in saved]
-        )
+        self.params = jax.device_put([dict(s.params) for s in saved])
         ids = np.arange(len(self.target_vocabulary))
         barred, blank = np.isin(ids, self.target_vocabulary.barred), np.isin(ids, [BOS, *self.target_vocabulary.blank])
         self.rules = Rules(jax.device_put(barred), jax.device_put(blank), self.description.length_penalty)

@@ -88,11 +88,13 @@ def test_deferred_weight_gradients_equal_autodiff(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["lstm", "transformer"])
-def test_bfloat16_gradients_are_close_to_float32(name):
-    (loss, exact), (rough_loss, rough) = (gradients(*toy(name, precision=p)) for p in ("float32", "bfloat16"))
-    assert all(x.dtype == jnp.float32 for x in rough.values())
-    assert float(rough_loss) == pytest.approx(float(loss), rel=0.01)
-    assert 0 < optax.tree.norm(optax.tree.sub(exact, rough)) < 0.05 * optax.tree.norm(exact)
+def test_fast_precisions_give_float32s_gradients(name):
+    loss, exact = gradients(*toy(name, dropout=0.1, attention_dropout=0.1))
+    for precision, tolerance in {"bfloat16": 0.05, "int16": 0.001}.items():
+        rough_loss, rough = gradients(*toy(name, dropout=0.1, attention_dropout=0.1, precision=precision))
+        assert all(x.dtype == jnp.float32 for x in rough.values())
+        assert float(rough_loss) == pytest.approx(float(loss), rel=tolerance / 5)
+        assert 0 < optax.tree.norm(optax.tree.sub(exact, rough)) < tolerance * optax.tree.norm(exact)
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

@@ -10,8 +10,9 @@ from toys import LANGUAGES, NETWORKS, toy
 from lrmt_jax.data.batches import Batch
 from lrmt_jax.data.vocabulary import BOS, EOS, PAD, UNK
 from lrmt_jax.decoding.batching import pad, plan
+from lrmt_jax.decoding.candidates import top_k
 from lrmt_jax.decoding.scoring import token_log_probabilities
-from lrmt_jax.decoding.search import Rules, beam_search, top_k
+from lrmt_jax.decoding.search import Rules, beam_search
 
 SOURCES = [[4, 5, 6], [7], [8, 9, 10, 4, 4]]
 
@@ -76,6 +77,17 @@ def test_batched_equals_single(name):
     together, alone = search([member], SOURCES, [8, 5, 7], beam=3), search([member], SOURCES[1:2], [5], beam=3)
     np.testing.assert_array_equal(together.tokens[1], alone.tokens[0])
     np.testing.assert_allclose(together.scores[1], alone.scores[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("names", [["lstm"], ["gated"], ["xlm", "paper_lstm"]])
+def test_the_cpu_kernels_find_what_float32_does(names):
+    fast, plain = (
+        search([toy(name, precision=p) for name in names], SOURCES, [8, 2, 7], beam=9) for p in ("int16", "float32")
+    )
+    found = plain.scores > -np.inf
+    assert not found.all()
+    np.testing.assert_array_equal(fast.tokens[found], plain.tokens[found])
+    np.testing.assert_allclose(fast.scores, plain.scores, atol=1e-3)
 
 
 def test_an_ensemble_averages_its_members():

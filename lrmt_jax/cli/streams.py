@@ -17,7 +17,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
     parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
     parser.add_argument(
-        "--precision", choices=("auto", "float32", "bfloat16"), help="of the matrix products (default: the run's own)"
+        "--precision",
+        choices=("auto", "float32", "bfloat16", "int16"),
+        help="of the matrix products (default: the run's own)",
     )
 
 

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from lrmt_jax.data.vocabulary import BOS, EOS, PAD
-from lrmt_jax.models.layers import Params, Seq2Seq, bind
-from lrmt_jax.models.output import logits
-
-BLOCK = 64
+from lrmt_jax.decoding.candidates import best_tokens, top_k
+from lrmt_jax.models.layers import Params, Seq2Seq, bind, for_search
+from lrmt_jax.models.output import LOGITS, logits
+from lrmt_jax.models.precision import prepare
 
 
 class Rules(NamedTuple):
@@ -38,16 +38,6 @@ class _State(NamedTuple):
     caches: list[Any]
 
 
-def top_k(x: Array, k: int) -> tuple[Array, Array]:
-    """`lax.top_k` over rows, in two stages: the k best lie in the k blocks with the highest maxima."""
-    if x.shape[1] <= k * BLOCK:
-        return jax.lax.top_k(x, k)
-    blocks = jnp.pad(x, ((0, 0), (0, -x.shape[1] % BLOCK)), constant_values=-jnp.inf).reshape(len(x), -1, BLOCK)
-    _, best = jax.lax.top_k(blocks.max(axis=2), k)
-    values, inner = jax.lax.top_k(jnp.take_along_axis(blocks, best[..., None], 1, mode="clip").reshape(len(x), -1), k)
-    return values, jnp.take_along_axis(best, inner // BLOCK, 1, mode="clip") * BLOCK + inner % BLOCK
-
-
 @partial(jax.jit, static_argnames=("models", "beam", "length"))
 def beam_search(
     models: Sequence[Seq2Seq],
@@ -65,45 +55,54 @@ def beam_search(
     A finished hypothesis keeps its slot, so the beam shrinks, as Marian's does, and a beam of 1 is greedy search.
     An ensemble averages its members' log-probabilities.
     """
-    members, rows = [bind(model, p) for model, p in zip(models, params, strict=True)], len(source)
+    members = [bind(model, for_search(model, p)) for model, p in zip(models, params, strict=True)]
     memories, caches = zip(
         *(m.start(source, ids, beam, length) for m, ids in zip(members, languages, strict=True)), strict=True
     )
-    is_end = jnp.arange(len(rules.barred)) == EOS
+    rows, size, precision = len(source), len(rules.barred), models[0].config.precision
+    layers = [(prepare(LOGITS, table, precision), bias) for table, bias in (m.output_layer() for m in members)]
+    is_end = jnp.arange(size) == EOS
+    # What can't follow a token that shows, a blank one, and the last one that the limit allows.
+    penalties = jnp.where(jnp.stack([rules.barred, rules.barred | rules.blank | is_end, ~is_end]), -jnp.inf, 0)
 
     def advance(loop: tuple[_State, Array]) -> tuple[_State, Array]:
         state, parents = loop
-        summed, caches = jnp.zeros(()), []
-        for member, memory, cache in zip(members, memories, state.caches, strict=True):
+        scores, caches = [], []
+        for member, memory, cache, layer in zip(members, memories, state.caches, layers, strict=True):
             x, cache = member.step(memory, cache, state.last, parents, state.position)
-            summed += jax.nn.log_softmax(logits(x, *member.output_layer(), member.config.precision))
+            scores.append(logits(x.reshape(rows * beam, -1), *layer, precision))
             caches.append(cache)
-        allowed = ~rules.barred & ~(rules.blank[state.last][..., None] & (rules.blank | is_end))
-        allowed = jnp.where((state.position + 1 >= limits)[:, None, None], is_end, allowed)
-        extended = jnp.where(
-            allowed & ~state.finished[..., None], state.totals[..., None] + summed / len(members), -jnp.inf
-        )
+        alone, k = len(members) == 1, min(beam, size)
+        mean = scores[0] if alone else jnp.stack([jax.nn.log_softmax(x) for x in scores]).mean(axis=0)
+        kinds = jnp.where((state.position + 1 >= limits)[:, None], 2, rules.blank[state.last])
+        values, following, normalizers = best_tokens(mean, penalties, kinds.ravel(), k, precision)
+        values = (values - normalizers[:, None] if alone else values).reshape(rows, beam, k)
+        alive = ~state.finished & (state.totals > -jnp.inf)
+        extended = jnp.where(alive[..., None], state.totals[..., None] + values, -jnp.inf)
         totals, best = top_k(extended.reshape(rows, -1), beam)
+        following = jnp.where(
+            totals > -jnp.inf, jnp.take_along_axis(following.reshape(rows, -1), best, 1, mode="clip"), PAD
+        )
 
         def place(candidates: Array, kept: Array | int) -> Array:
             """The best candidates go to the slots that are still open."""
             ranks = jnp.cumsum(~state.finished, axis=1) - 1
             return jnp.where(state.finished, kept, jnp.take_along_axis(candidates, ranks, 1, mode="clip"))
 
-        parents, last = place(best // len(is_end), jnp.arange(beam)), place(best % len(is_end), PAD)
+        parents, last = place(best // k, jnp.arange(beam)), place(following, PAD)
         totals = place(totals, state.totals)
         tokens = (
             jnp.take_along_axis(state.tokens, parents[..., None], 1, mode="clip").at[:, :, state.position].set(last)
         )
         # A slot without a candidate stays open while any hypothesis is alive: the next step may have more.
-        ended = state.finished | ((last == EOS) & (totals > -jnp.inf))
+        ended = state.finished | (last == EOS)
         finished = ended | (ended | (totals == -jnp.inf)).all(axis=1, keepdims=True)
-        return _State(state.position + 1, tokens, last, totals, finished, caches), parents
+        return _State(state.position + 1, tokens, jnp.where(finished, PAD, last), totals, finished, caches), parents
 
     first = _State(
         position=jnp.array(0),
         tokens=jnp.full((rows, beam, length), PAD),
-        last=jnp.full((rows, beam), BOS),
+        last=jnp.full((rows, beam), PAD).at[:, 0].set(BOS),
         totals=jnp.full((rows, beam), -jnp.inf, jnp.float32).at[:, 0].set(0),
         finished=jnp.zeros((rows, beam), bool),
         caches=list(caches),

@@ -11,8 +11,9 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array
 
+from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.precision import matmul
+from lrmt_jax.models.precision import DENSE, matmul, prepare
 
 Params = dict[str, Any]  # by path, such as "decoder/layer_0/attention/query/kernel"
 NO_DROPOUT = Dropout()
@@ -33,19 +34,31 @@ class ModelConfig:
     uniform_init: float = 0.0  # draw every matrix from ±this, instead of by its size
     precision: str = "float32"
 
-    @property
-    def attention_precision(self) -> str:
-        """On a CPU, attention's products are too small to repay a cast."""
-        return "float32" if jax.default_backend() == "cpu" else self.precision
-
 
 def weight(module: nn.Module, name: str, *shape: int) -> Array:
-    """A matrix, whose values `init_params` draws. Its name must hold "kernel" or "table"."""
+    """A parameter, whose values `init_params` draws. A matrix's name must hold "kernel" or "table"."""
+    if module.has_variable("params", name):  # It may be `Prepared`, whose shape Flax would refuse.
+        return module.get_variable("params", name)
     return module.param(name, nn.initializers.zeros, shape)
 
 
-def attention_weights(scores: Array, visible: Array) -> Array:
-    return jax.nn.softmax(jnp.where(visible, scores, -1e9))
+def idle(x: Array, tokens: Array, config: ModelConfig) -> Array:
+    """In search, marks the vectors of padding with NaN. The CPU's kernels pass those on without doing any work."""
+    return jnp.where((tokens == PAD)[..., None], jnp.nan, x) if config.precision == "int16" else x
+
+
+class LayerNorm(nn.Module):
+    config: ModelConfig
+    epsilon: float = 1e-6
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        scale, bias = weight(self, "scale", x.shape[-1]), weight(self, "bias", x.shape[-1])
+        if self.config.precision == "int16":
+            from lrmt_jax.kernels.norms import layer_norm
+
+            return layer_norm(x, scale, bias, self.epsilon)
+        return jax.nn.standardize(x, epsilon=self.epsilon) * scale + bias
 
 
 class Dense(nn.Module):
@@ -55,7 +68,7 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         kernel = weight(self, "kernel", x.shape[-1], self.features)
-        return matmul(x, kernel, self.config.precision) + self.param("bias", nn.initializers.zeros, (self.features,))
+        return matmul(x, kernel, self.config.precision, weight(self, "bias", self.features))
 
 
 class Embedding(nn.Module):
@@ -92,7 +105,7 @@ class Output(nn.Module):
     def __call__(self, tied: Array) -> tuple[Array, Array]:
         c = self.config
         table = weight(self, "table", c.target_size, self.width) if c.tie == "none" else tied
-        return table, self.param("bias", nn.initializers.zeros, (c.target_size,))
+        return table, weight(self, "bias", c.target_size)
 
 
 class Seq2Seq(nn.Module):
@@ -128,7 +141,10 @@ class Seq2Seq(nn.Module):
         raise NotImplementedError
 
     def step(self, memory: Any, cache: Any, tokens: Array, parents: Array, position: Array) -> tuple[Array, Any]:
-        """Extends hypothesis `parents[i, k]` by `tokens[i, k]`. Returns states [rows, beam, width] and the cache."""
+        """Extends hypothesis `parents[i, k]` by `tokens[i, k]`. Returns states [rows, beam, width] and the cache.
+
+        A hypothesis that gets PAD is over: its state means nothing, and it is no other's parent.
+        """
         raise NotImplementedError
 
 
@@ -150,6 +166,12 @@ def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
     random = np.random.default_rng(seed)
     shapes = flatten_dict(jax.eval_shape(lambda: model.init(jax.random.key(0), method=everything))["params"], sep="/")
     return {path: draw(path, x.shape).astype(np.float32) for path, x in shapes.items()}
+
+
+def for_search(model: Seq2Seq, params: Params) -> Params:
+    """The same parameters, with each layer's matrix converted once instead of at every step."""
+    precision = model.config.precision
+    return {path: prepare(DENSE, x, precision) if path.endswith("/kernel") else x for path, x in params.items()}
 
 
 def bind(model: Seq2Seq, params: Params) -> Seq2Seq:

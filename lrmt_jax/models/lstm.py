@@ -13,8 +13,9 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import EOS, PAD
 from lrmt_jax.models import packing, recurrence
+from lrmt_jax.models.attention import attention_precision, attention_weights
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, ModelConfig, Seq2Seq, attention_weights, weight
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
 from lrmt_jax.models.precision import matmul, product
 from lrmt_jax.models.recurrence import Multiply, Product
 
@@ -98,7 +99,7 @@ class Encoder(nn.Module):
             jnp.split(jnp.concatenate(parts, axis=-1)[..., -needed:], c.decoder_layers, axis=-1)
             for parts in zip(*finals, strict=True)
         )
-        x = nn.LayerNorm(name="final_norm")(x) if c.normalize else x
+        x = LayerNorm(c, name="final_norm")(x) if c.normalize else x
         x = Gate(c, name="gate")(embeddings, x) if c.gate else x
         return x * drop.by_group(packing.sentences(source), x.shape[-1], c.dropout), list(zip(h, cells, strict=True))
 
@@ -124,7 +125,7 @@ class Decoder(nn.Module):
 
     def setup(self) -> None:
         c, layers = self.config, range(self.config.decoder_layers)
-        self.attention, self.input, self.final_norm = Attention(c), Dense(c, 4 * c.width), nn.LayerNorm()
+        self.attention, self.input, self.final_norm = Attention(c), Dense(c, 4 * c.width), LayerNorm(c)
         # Each kernel reads [the layer below; its own h]. Below the first is the last step's attentional vector.
         below = [weight(self, f"below_kernel_{i}", c.width if i else c.output_width, 4 * c.width) for i in layers]
         self.kernels = [jnp.vstack([below[i], weight(self, f"kernel_{i}", c.width, 4 * c.width)]) for i in layers]
@@ -148,8 +149,8 @@ def decoder_products(config: LSTMConfig, rows: str) -> dict[str, Product]:
     """`rows` names the leading axes: b for sentences, and k for their hypotheses."""
     dense = Product(f"{rows}i,io->{rows}o", config.precision)
     return {
-        "keys": Product(f"{rows}h,bsh->{rows}s", config.attention_precision),
-        "values": Product(f"{rows}s,bsh->{rows}h", config.attention_precision),
+        "keys": Product(f"{rows}h,bsh->{rows}s", attention_precision(config.precision)),
+        "values": Product(f"{rows}s,bsh->{rows}h", attention_precision(config.precision)),
         "combine": dense,
     } | {f"layer_{i}": dense for i in range(config.decoder_layers)}
 
@@ -204,12 +205,16 @@ class LSTM(Seq2Seq):
         visible = (source != PAD)[:, None]
         weights, first = self.encode(source, visible, NO_DROPOUT)
         carry = jnp.zeros((len(source), 1, self.config.output_width)), first
+        weights = recurrence.prepare_all(decoder_products(self.config, "bk"), weights)
         return (weights, visible, languages[1]), jax.tree.map(lambda x: x.repeat(beam, axis=1), carry)
 
     def step(self, memory: Any, cache: Any, tokens: Array, parents: Array, position: Array) -> tuple[Array, Any]:
         weights, visible, language = memory
         cache = jax.tree.map(lambda x: jnp.take_along_axis(x, parents[..., None], axis=1, mode="clip"), cache)
-        gates = self.decoder.gates(self.embed("target", tokens, NO_DROPOUT), language)
+        x, cache = jax.tree.map(
+            lambda x: idle(x, tokens, self.config), (self.embed("target", tokens, NO_DROPOUT), cache)
+        )
+        gates = self.decoder.gates(x, language)
         multiply = recurrence.multiplier(decoder_products(self.config, "bk"), weights)
         cache = decoder_step(multiply, cache, gates, [1] * len(gates), visible)
         return self.decoder.leave(cache[0]), cache

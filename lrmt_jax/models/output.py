@@ -5,11 +5,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
-from lrmt_jax.models.precision import product
+from lrmt_jax.models.precision import Prepared, product
+
+LOGITS = "ni,vi->nv"
 
 
-def logits(states: Array, table: Array, bias: Array, precision: str) -> Array:
-    flat = product("ni,vi->nv", states.reshape(-1, states.shape[-1]), table, precision) + bias
+def logits(states: Array, table: Array | Prepared, bias: Array, precision: str) -> Array:
+    flat = product(LOGITS, states.reshape(-1, states.shape[-1]), table, precision, bias)
     return flat.reshape(*states.shape[:-1], -1)
 
 

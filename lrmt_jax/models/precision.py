@@ -1,34 +1,84 @@
 """Matrix products in the hardware's fastest safe precision. Everything else stays in float32."""
 
+import math
 from functools import partial
-from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from lrmt_jax.errors import UserError
+
+
+class Prepared(NamedTuple):
+    """A matrix that is converted once for many products, and gets no gradient from them."""
+
+    forward: Any
+    backward: Any  # as the gradient of the other operand needs it
+
+
+def has_tensor_cores() -> bool:
+    """Whether this is a CUDA device with bfloat16, which came with compute capability 8. A Colab T4 has 7.5."""
+    device = jax.local_devices()[0]
+    return "cuda" in device.client.platform_version.lower() and float(device.compute_capability) >= 8
+
 
 def choose_precision(name: str = "auto") -> str:
-    """Resolves `auto`: bfloat16 where the hardware multiplies it natively, since emulating it is slower."""
+    """Resolves `auto`. Emulating a type that the hardware lacks is slower than float32."""
+    on_cpu = jax.default_backend() == "cpu"
+    if name == "int16" and not on_cpu:
+        raise UserError(f"the precision int16 is for CPUs: on a {jax.default_backend().upper()}, use auto")
     if name != "auto":
         return name
-    if jax.default_backend() == "cpu":
-        cpu = Path("/proc/cpuinfo")
-        native = cpu.exists() and "avx512_bf16" in cpu.read_text()
-    else:  # CUDA devices have it from compute capability 8 on; a Colab T4 has 7.5.
-        device = jax.local_devices()[0]
-        native = "cuda" not in device.client.platform_version.lower() or float(device.compute_capability) >= 8
-    return "bfloat16" if native else "float32"
+    if on_cpu:
+        from llvmlite.binding import get_host_cpu_features
+
+        return "int16" if get_host_cpu_features().get("avx2") else "float32"
+    return "bfloat16" if jax.default_backend() == "tpu" or has_tensor_cores() else "float32"
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0, 3))
-def product(spec: str, x: Array, w: Array, precision: str) -> Array:
-    """An einsum with `precision` in and float32 out, in the backward pass too.
+def _axes(spec: str) -> list[str]:
+    return spec.replace("->", ",").split(",")
 
-    Left to autodiff, the backward products would mix types or give bfloat16, and both are slow on a CPU.
-    """
-    x, w = x.astype(precision), w.astype(precision)
-    x_axes, w_axes, out = spec.replace("->", ",").split(",")
+
+def operand_specs(spec: str) -> tuple[str, str]:
+    """The einsums for the gradients of `x` and `w`: from (output, w), and from (x, output)."""
+    x, w, out = _axes(spec)
+    return f"{out},{w}->{x}", f"{x},{out}->{w}"
+
+
+def _as_matrix(x: Array, axes: str, out: str) -> tuple[Array, bool, tuple[int, ...]]:
+    """`x` in two dimensions, whether the summed one is the first, and the shape of the other."""
+    kept = tuple(size for size, axis in zip(x.shape, axes, strict=True) if axis in out)
+    first = axes[0] not in out
+    return x.reshape((-1, math.prod(kept)) if first else (math.prod(kept), -1)), first, kept
+
+
+def _convert(spec: str, w: Array, precision: str) -> Any:
+    if precision != "int16":
+        return w.astype(precision)
+    from lrmt_jax.kernels import products  # Numba takes a while to import.
+
+    matrix, summed_first, _ = _as_matrix(w, *_axes(spec)[1:])
+    return products.pack(matrix, not summed_first)
+
+
+def prepare(spec: str, w: Array | Prepared, precision: str) -> Prepared:
+    if isinstance(w, Prepared):
+        return w
+    w = jax.lax.stop_gradient(w)
+    return Prepared(_convert(spec, w, precision), _convert(operand_specs(spec)[0], w, precision))
+
+
+def _multiply(spec: str, x: Array, w: Any, precision: str, start: Array | None = None) -> Array:
+    x_axes, w_axes, out = _axes(spec)
+    if precision == "int16":
+        from lrmt_jax.kernels import products
+
+        matrix, summed_first, kept = _as_matrix(x, x_axes, out)
+        return products.multiply(matrix, summed_first, w, start).reshape(*kept, -1)
+    x = x.astype(precision)
     if jax.default_backend() == "cpu" and x_axes[-1] in out:
         # XLA's fast CPU kernels take only products that sum over the last axes of `x`, so the smaller operand is
         # transposed to suit. Without the barrier, XLA would fold that into the product again.
@@ -37,28 +87,38 @@ def product(spec: str, x: Array, w: Array, precision: str) -> Array:
         wanted = "".join(sorted(x_axes, key=lambda axis: axis not in out))
         x, x_axes = jax.lax.optimization_barrier(jnp.einsum(f"{x_axes}->{wanted}", x)), wanted
     exactness = "highest" if precision == "float32" else None  # Accelerators round float32 unless told not to.
-    return jnp.einsum(f"{x_axes},{w_axes}->{out}", x, w, precision=exactness, preferred_element_type=jnp.float32)
+    result = jnp.einsum(f"{x_axes},{w_axes}->{out}", x, w, precision=exactness, preferred_element_type=jnp.float32)
+    return result if start is None else result + start
 
 
-def operand_specs(spec: str) -> tuple[str, str]:
-    """The einsums for the gradients of `x` and `w`: from (output, w), and from (x, output)."""
-    x, w, out = spec.replace("->", ",").split(",")
-    return f"{out},{w}->{x}", f"{x},{out}->{w}"
+@partial(jax.custom_vjp, nondiff_argnums=(0, 3))
+def product(spec: str, x: Array, w: Array | Prepared, precision: str, start: Array | None = None) -> Array:
+    """`start` plus an einsum with `precision` in and float32 out, in the backward pass too.
+
+    Left to autodiff, the backward products would mix types or give bfloat16, and both are slow on a CPU.
+    In int16, `w` is one matrix for all of `x`, and gives the result's last axis.
+    """
+    return _multiply(spec, x, w.forward if isinstance(w, Prepared) else _convert(spec, w, precision), precision, start)
 
 
-def _forward(spec: str, x: Array, w: Array, precision: str) -> tuple[Array, tuple[Array, Array]]:
-    x, w = x.astype(precision), w.astype(precision)
-    return product(spec, x, w, precision), (x, w)
+def _forward(spec: str, x: Array, w: Array | Prepared, precision: str, start: Array | None) -> tuple[Array, Any]:
+    x, ready = x if precision == "int16" else x.astype(precision), prepare(spec, w, precision)
+    return _multiply(spec, x, ready.forward, precision, start), (None if ready is w else x, ready.backward, start)
 
 
-def _backward(spec: str, precision: str, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
-    (x, w), (to_x, to_w) = saved, operand_specs(spec)
-    return product(to_x, grad, w, precision), product(to_w, x, grad, precision)
+def _backward(spec: str, precision: str, saved: Any, grad: Array) -> tuple[Array, Array | None, Array | None]:
+    (x, w, start), (to_x, to_w) = saved, operand_specs(spec)
+    return (
+        _multiply(to_x, grad, w, precision),
+        None if x is None else product(to_w, x, grad, precision),
+        None if start is None else grad.reshape(-1, *start.shape).sum(axis=0),
+    )
 
 
 product.defvjp(_forward, _backward)
+DENSE = "ni,io->no"
 
 
-def matmul(x: Array, w: Array, precision: str) -> Array:
+def matmul(x: Array, w: Array | Prepared, precision: str, bias: Array | None = None) -> Array:
     """[..., in] times [in, out], as one two-dimensional product."""
-    return product("ni,io->no", x.reshape(-1, x.shape[-1]), w, precision).reshape(*x.shape[:-1], -1)
+    return product(DENSE, x.reshape(-1, x.shape[-1]), w, precision, bias).reshape(*x.shape[:-1], -1)

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from lrmt_jax.models.precision import operand_specs, product
+from lrmt_jax.models.precision import operand_specs, prepare, product
 
 Multiply = Callable[[str, Array], Array]  # a weight's name and an input, to their product
 Step = Callable[[Multiply, Any, Any], tuple[Any, Any]]
@@ -26,7 +26,11 @@ class Product(NamedTuple):
 Products = Mapping[str, Product]
 
 
-def multiplier(products: Products, weights: dict[str, Array]) -> Multiply:
+def prepare_all(products: Products, weights: dict[str, Any]) -> dict[str, Any]:
+    return {name: prepare(p.spec, weights[name], p.precision) for name, p in products.items()}
+
+
+def multiplier(products: Products, weights: dict[str, Any]) -> Multiply:
     return lambda name, x: product(products[name].spec, x, weights[name], products[name].precision)
 
 
@@ -44,7 +48,7 @@ def _scan(step: Step, products: tuple, weights: dict[str, Array], carry: Any, xs
 
 
 def _forward(step: Step, products: tuple, weights: dict[str, Array], carry: Any, xs: Any) -> tuple[Any, Any]:
-    weights = {name: weights[name].astype(p.precision) for name, p in products}
+    weights = prepare_all(dict(products), weights)
 
     def tapped(carry: Any, x: Any, taps: dict[str, Array]) -> tuple[Any, Any]:
         inputs, outputs = {}, {}

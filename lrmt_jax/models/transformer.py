@@ -12,12 +12,12 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models import packing
+from lrmt_jax.models.attention import attend, empty_caches
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, ModelConfig, Seq2Seq, attention_weights, weight
-from lrmt_jax.models.precision import product
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
-KeysValues = tuple[Array, Array]  # each [rows, heads, length, depth]
+KeysValues = tuple[Array, Array]  # each [rows, length, heads, depth]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,18 +54,15 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.out = (Dense(self.config, self.config.width) for _ in range(4))
 
     def heads(self, x: Array) -> Array:
-        return x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
+        return x.reshape(*x.shape[:2], self.config.heads, -1)
 
     def remember(self, x: Array) -> KeysValues:
         return self.heads(self.key(x)), self.heads(self.value(x))
 
     def __call__(self, x: Array, memory: KeysValues, visible: Array, drop: Dropout) -> Array:
-        keys, values = memory
-        queries = self.heads(self.query(x) * keys.shape[-1] ** -0.5)
-        precision = self.config.attention_precision
-        weights = attention_weights(product("bhqd,bhkd->bhqk", queries, keys, precision), visible[:, None])
-        weights = drop.at("weights")(weights, self.config.attention_dropout)
-        return self.out(product("bhqk,bhkd->bhqd", weights, values, precision).swapaxes(1, 2).reshape(x.shape))
+        c, queries = self.config, self.heads(self.query(x))
+        mixed = attend(queries, *memory, visible, drop.at("weights"), c.attention_dropout, c.precision)
+        return self.out(mixed.reshape(x.shape))
 
 
 class Layer(nn.Module):
@@ -77,12 +74,12 @@ class Layer(nn.Module):
         c = self.config
         self.self_attention, self.attention = Attention(c), Attention(c)
         self.expand, self.contract = Dense(c, c.feed_forward), Dense(c, c.width)
-        self.self_norm, self.source_norm, self.feed_forward_norm = (nn.LayerNorm(c.norm_epsilon) for _ in range(3))
+        self.self_norm, self.source_norm, self.feed_forward_norm = (LayerNorm(c, c.norm_epsilon) for _ in range(3))
 
-    def enter(self, norm: nn.LayerNorm, x: Array) -> Array:
+    def enter(self, norm: LayerNorm, x: Array) -> Array:
         return norm(x) if self.config.pre_norm else x
 
-    def leave(self, norm: nn.LayerNorm, x: Array, y: Array, drop: Dropout) -> Array:
+    def leave(self, norm: LayerNorm, x: Array, y: Array, drop: Dropout) -> Array:
         x = x + drop(y, self.config.dropout)
         return x if self.config.pre_norm else norm(x)
 
@@ -98,7 +95,7 @@ class Layer(nn.Module):
         y = self.enter(self.self_norm, x)
         memory = self.self_attention.remember(y)
         if cache is not None:
-            memory = jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache[1], axis=2),
+            memory = jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache[1], axis=1),
                                   cache[0], memory)  # fmt: skip
         site = drop.at("self")
         x = self.leave(self.self_norm, x, self.self_attention(y, memory, visible, site), site)
@@ -119,7 +116,7 @@ class Stack(nn.Module):
     def setup(self) -> None:
         c = self.config
         self.layer, self.gate = [Layer(c) for _ in range(self.depth)], Gate(c)
-        self.embedding_norm, self.final_norm = nn.LayerNorm(c.norm_epsilon), nn.LayerNorm(c.norm_epsilon)
+        self.embedding_norm, self.final_norm = LayerNorm(c, c.norm_epsilon), LayerNorm(c, c.norm_epsilon)
         if c.positions == "learned":
             self.position_table = weight(self, "position_table", c.max_positions, c.width)
         if c.languages:
@@ -145,9 +142,9 @@ class Transformer(Seq2Seq):
         self.setup_vocabularies(c.width, c.width)
         self.encoder, self.decoder = Stack(c, c.encoder_layers), Stack(c, c.decoder_layers)
 
-    def encode(self, source: Array, language: Array, drop: Dropout) -> list[KeysValues]:
+    def encode(self, source: Array, embeddings: Array, language: Array, drop: Dropout) -> list[KeysValues]:
         """The source, as each decoder layer's keys and values."""
-        c, embeddings = self.config, self.side("source")(source, drop)
+        c = self.config
         x = self.encoder.enter(embeddings, packing.positions(source), source.shape[1], language, drop)
         visible = packing.same_sentence(source, source)
         for i, layer in enumerate(self.encoder.layer):
@@ -163,7 +160,8 @@ class Transformer(Seq2Seq):
         return self.decoder.enter(x, positions, longest, language, drop)
 
     def __call__(self, source: Array, target: Array, languages: Array, drop: Dropout = NO_DROPOUT) -> Array:
-        memories = self.encode(source, languages[0], drop.at("encoder"))
+        site = drop.at("encoder")
+        memories = self.encode(source, self.side("source")(source, site), languages[0], site)
         drop, length = drop.at("decoder"), target.shape[1]
         x = self.embed_target(packing.previous(target), packing.positions(target), length, languages[1], drop)
         visible = packing.same_sentence(target, target) & jnp.tri(length, dtype=bool)
@@ -174,9 +172,12 @@ class Transformer(Seq2Seq):
 
     def start(self, source: Array, languages: Array, beam: int, length: int) -> tuple[Any, Any]:
         c, rows = self.config, len(source)
-        empty = jnp.zeros((rows, c.heads, length * beam, c.width // c.heads))
-        memory = self.encode(source, languages[0], NO_DROPOUT), (source != PAD)[:, None], languages[1]
-        return memory, ([(empty, empty)] * c.decoder_layers, jnp.zeros((rows, beam, length * beam), bool))
+        memories = self.encode(source, idle(self.side("source")(source), source, c), languages[0], NO_DROPOUT)
+        caches = empty_caches((rows, length * beam, c.heads, c.width // c.heads), c.decoder_layers, c.precision)
+        return (memories, (source != PAD)[:, None], languages[1]), (
+            caches,
+            jnp.zeros((rows, beam, length * beam), bool),
+        )
 
     def step(self, memory: Any, cache: Any, tokens: Array, parents: Array, position: Array) -> tuple[Array, Any]:
         # A sentence's hypotheses share one cache, and each sees only its ancestors there, so nothing is reordered.
@@ -184,7 +185,9 @@ class Transformer(Seq2Seq):
         beam, slots = ancestors.shape[1:]
         own_slot = jnp.arange(slots) == position * beam + jnp.arange(beam)[:, None]
         ancestors = jnp.take_along_axis(ancestors, parents[..., None], axis=1, mode="clip") | own_slot
-        x = self.embed_target(tokens, position[None, None], slots // beam, language, NO_DROPOUT)
+        x = idle(
+            self.embed_target(tokens, position[None, None], slots // beam, language, NO_DROPOUT), tokens, self.config
+        )
         updated = []
         for layer, source, earlier in zip(self.decoder.layer, memories, caches, strict=True):
             x, kept = layer(x, ancestors, NO_DROPOUT, (source, source_visible), (earlier, position * beam))

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
-from lrmt_jax.models.output import chunks, logits
-from lrmt_jax.models.precision import product
+from lrmt_jax.models.output import LOGITS, chunks, logits
+from lrmt_jax.models.precision import Prepared, prepare, product
 
 Gradients = tuple[Array, Array, Array]  # of the states, the table and the bias
 
@@ -22,7 +22,7 @@ def cross_entropy(states: Array, table: Array, bias: Array, labels: Array, smoot
 def _forward(
     states: Array, table: Array, bias: Array, labels: Array, smoothing: float, precision: str
 ) -> tuple[Array, Gradients]:
-    size, weights = len(table), table.astype(precision)
+    size, weights = len(table), prepare(LOGITS, table, precision)
 
     def chunk(sums: Gradients, inputs: tuple[Array, Array]) -> tuple[Gradients, Array]:
         x, y = inputs
@@ -34,8 +34,8 @@ def _forward(
         loss = top + jnp.log(total) - (1 - smoothing) * gold - smoothing * (x @ mean_row + bias.mean())
         wanted = jnp.where(jnp.arange(size) == y[:, None], 1 - smoothing, 0) + smoothing / size
         to_z = odds * (real / total)[:, None] - wanted * real[:, None]
-        added = (loss * real).sum(), product("ni,nv->iv", x, to_z, precision), to_z.sum(axis=0)
-        return jax.tree.map(jnp.add, sums, added), product("nv,vi->ni", to_z, weights, precision)
+        sums = sums[0] + (loss * real).sum(), product("ni,nv->iv", x, to_z, precision, sums[1]), sums[2] + to_z.sum(0)
+        return sums, product("nv,vi->ni", to_z, Prepared(*weights[::-1]), precision)
 
     mean_row = table.mean(axis=0)  # gives the mean logit without another pass over the logits
     zeros = jnp.zeros(()), jnp.zeros_like(table.T), jnp.zeros_like(bias)

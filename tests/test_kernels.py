@@ -1,0 +1,93 @@
+"""Each CPU kernel against plain float32 code."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lrmt_jax.decoding.candidates import best_tokens
+from lrmt_jax.kernels import ffi, products
+from lrmt_jax.kernels.norms import layer_norm
+from lrmt_jax.models.attention import attend, fused
+from lrmt_jax.models.dropout import Dropout
+
+
+def normal(*shapes, seed=0):
+    random = np.random.default_rng(seed)
+    return [random.normal(size=shape).astype(np.float32) for shape in shapes]
+
+
+def multiply(x, w, start=None, left=False, right=False):
+    function = jax.jit(lambda x, w, start: products.multiply(x, left, products.pack(w, right), start))
+    return np.array(function(x.T if left else x, w.T if right else w, start))
+
+
+def with_gradients(function, *inputs):
+    def both(*inputs):
+        result, pull_back = jax.vjp(function, *inputs)
+        return result, *pull_back(jnp.sin(jnp.arange(result.size, dtype=jnp.float32)).reshape(result.shape))
+
+    return jax.jit(both)(*inputs)
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    for a, b in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
+
+
+SIZES = st.sampled_from([1, 2, 5, 16, 17, 33, 48, 49, 129, 255, 256, 257, 600])
+
+
+@settings(max_examples=60)
+@given(SIZES, SIZES, SIZES, st.booleans(), st.booleans(), st.booleans())
+def test_products_of_any_shape(rows, depth, columns, left, right, whole):
+    x, w, start = normal((rows, depth), (depth, columns), (rows, columns) if whole else (columns,))
+    x, w = x * np.geomspace(1e-9, 1e3, rows, dtype="f")[:, None], w * np.geomspace(1e3, 1e-6, columns, dtype="f")
+    sizes = np.linalg.norm(x, axis=1)[:, None] * np.linalg.norm(w, axis=0)
+    start = start * (sizes if whole else sizes[0])
+    assert (np.abs(multiply(x, w, start, left, right) - (x @ w + start)) < 1e-4 * sizes).all()
+
+
+def test_no_sum_overflows():
+    x = np.vstack([np.ones(700), -np.ones(700), 5 * np.eye(700)[3], np.zeros(700)]).astype(np.float32)
+    np.testing.assert_allclose(multiply(x, x.T), x @ x.T, rtol=1e-3)
+
+
+def test_a_row_depends_neither_on_its_neighbours_nor_on_the_threads():
+    x, w = normal((200, 300), (300, 500))
+    together = multiply(x, w)
+    x[::2], x[3, 290] = np.nan, np.inf
+    with ffi.sharing_cores(ffi.CORES):
+        spoiled = multiply(x, w)
+    assert np.isnan(spoiled[::2]).all() and not np.isfinite(spoiled[3]).any()
+    np.testing.assert_array_equal(spoiled[5::2], together[5::2])
+    np.testing.assert_array_equal(multiply(x[7:8], w), together[7:8])
+
+
+@pytest.mark.parametrize(("depth", "rate"), [(32, 0.0), (5, 0.3)])
+def test_attention(depth, rate):
+    inputs = normal((3, 7, 2, depth), (3, 37, 2, depth), (3, 37, 2, depth))
+    visible = np.random.default_rng(0).random((3, 7, 37)) < np.linspace(0, 1, 7)[:, None]
+    visible[..., 35], drop = True, Dropout(jnp.arange(3, dtype=jnp.uint32))
+    fast, plain = (
+        with_gradients(lambda *x, p=p: attend(*x, visible, drop, rate, p), *inputs) for p in ("int16", "float32")
+    )
+    assert_close(fast, plain)
+    if not rate:
+        assert_close(with_gradients(lambda *x: fused(*x, visible), *inputs), plain, 0.05)
+
+
+@pytest.mark.parametrize("width", [7, 50])
+def test_layer_norm(width):
+    x, scale, bias = normal((3, 99, width), width, width)
+    fast = with_gradients(lambda *inputs: layer_norm(*inputs, 1e-2), x + 1, scale, bias)
+    assert_close(fast, with_gradients(lambda x, s, b: jax.nn.standardize(x, epsilon=1e-2) * s + b, x + 1, scale, bias))
+
+
+@pytest.mark.parametrize(("size", "k"), [(9, 1), (1001, 5)])
+def test_best_tokens(size, k):
+    logits, penalties = normal((20, size), (3, size))
+    inputs = 30 * logits, np.where(penalties > 0.5, -np.inf, 0).astype("f"), np.arange(20) % 3
+    assert_close(*(jax.jit(best_tokens, static_argnums=(3, 4))(*inputs, k, p) for p in ("int16", "float32")))
