@@ -11,16 +11,18 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
         raise UserError(f"config {name} has no variant {variant!r}; it has {', '.join(('tiny', *variants))}")
     config = ConfigDict()
     config.name = f"{name}:{variant}" if variant else name
+    config.pipeline = "supervised"  # one model from parallel text; or table, for several
     config.seed = 1
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
-    config.precision = "auto"  # of matrix products: float32, bfloat16, or whichever this hardware is faster at
+    config.precision = "auto"  # of matrix products: float32, bfloat16, int16, or the fastest on this hardware
 
     config.data = data = ConfigDict()
     data.dir = ""  # a corpus folder; with neither this nor `train`, the built-in synthetic sample
     data.source = data.target = ""  # language labels
     data.helper = ""  # high-resource languages, with commas between
     data.train = data.dev = data.test = ""  # each a table, a prefix of aligned files, or "file1,file2"
+    data.lexicon = ""  # a word list, source then target, that adds to the seed of a mapping
     data.columns = ""  # of a table: "source,target", as names or numbers
     data.encoding = "utf-8"
     data.limit = unset(int)  # train on a seeded sample of this many pairs; unset: all
@@ -31,6 +33,17 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     vocabulary.source_size = unset(int)
     vocabulary.target_size = unset(int)  # with model.tie=all, the size of the one joint vocabulary
     vocabulary.min_count = 5  # of a word
+
+    # Embeddings that start as skip-gram vectors of the training text and mono.*.
+    config.vectors = vectors = ConfigDict()
+    vectors.kind = "none"  # or word2vec, or fasttext
+    vectors.target = True  # the target's table too, not only the source's
+    vectors.window = 5
+    vectors.epochs = unset(int)
+    vectors.lines = unset(int)  # at most, from each file
+    vectors.mapping = "orthogonal"  # or self_learning, or none; word alignments give the seed
+    vectors.space = "common"  # map into the language that the pairs have in common; or helper: into the first helper
+    vectors.translations = True  # in the common space, move each word towards the words that it is aligned with
 
     config.model = model = ConfigDict()
     model.architecture = "lstm"  # or transformer
@@ -61,7 +74,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     model.activation_dropout = 0.0
 
     config.sharing = sharing = ConfigDict()
-    sharing.helper = "ignored"  # or optional, or required
+    sharing.helper = "ignored"  # or optional, or required; or measured: it only counts towards the sizes
     sharing.shared = ()  # patterns of the parameters that all pairs share; a leading "!" excepts
     sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
     sharing.mix_power = 0.3  # each pair's share of the steps is its size to this power; 0 takes turns
@@ -95,7 +108,12 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     decode.length_penalty = 1.0  # hypotheses are ranked by log-probability / length ** this
     decode.length_ratio = 2.0  # the limit of a translation's length over its source's, before a margin of 10 tokens
 
+    config.table = table = ConfigDict()
+    table.systems = ()  # configs, the baseline first; each gets the table's variant and changed settings
+    table.seeds = 1  # runs of each, with seeds from `seed` on
+
     if variant == "tiny":
+        vectors.epochs = 1
         vocabulary.source_size = vocabulary.target_size = 500
         model.update(width=32, encoder_layers=1, decoder_layers=1)
         train.update(steps=20, batch_tokens=256)

@@ -8,10 +8,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from lrmt_jax.cli import convert, evaluate, score, train, translate
+from lrmt_jax.cli import map as map_command
 from lrmt_jax.cli.process import prepare_process
 from lrmt_jax.errors import UserError
 
-COMMANDS = {"train": train, "translate": translate, "score": score, "evaluate": evaluate, "convert": convert}
+COMMANDS = {
+    "train": train,
+    "translate": translate,
+    "score": score,
+    "evaluate": evaluate,
+    "convert": convert,
+    "map": map_command,
+}
 MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (in a new --workdir), or --beam"
 
 
@@ -57,5 +65,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
             raise
-        return _fail(MEMORY_ADVICE)
+        return _fail("out of memory: lower --limit" if args.command == "map" else MEMORY_ADVICE)
     return 0

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 
+from lrmt_jax.cli.tables import print_comparison
 from lrmt_jax.errors import UserError
 
 
@@ -12,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
-        help="baseline, sd, sd_attention, transformer, or a .py file; a variant follows a colon, as in sd:paper",
+        help="transformer, baseline, sd, se, sharing_table, …, or a .py file; a variant follows a colon: sd:paper",
     )
     parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-SOURCE-TARGET)")
     parser.add_argument("--until", default="evaluate", metavar="STAGE", help="stop after text, encode or train")
@@ -49,8 +50,14 @@ def main(args: argparse.Namespace) -> None:
     if results is None:
         print(f"Stopped after the {args.until} stage. The same command without --until goes on.")
         return
-    for part, scores in results.items():
-        name = f"{part} (synthetic sample)" if uses_sample(config) else part
+    for part in ("dev", "test"):
+        name, scores = f"{part} (synthetic sample)" if uses_sample(config) else part, results[part]
+        if scores and "systems" in results:
+            print(f"{name}:")
+            print_comparison([system[part] for system in results["systems"]], legend=part == "test")
+            continue
         figures = f"BLEU {scores['bleu']:.1f}  chrF++ {scores['chrf']:.1f}" if scores else "no held-out pairs to score"
         print(f"{name}: {figures}")
+    if "best" in results:
+        print(f"The folder translates as {results['best']}, which has the best dev BLEU.")
     print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

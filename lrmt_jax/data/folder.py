@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lrmt_jax.data.lexicon import LexiconFile
+from lrmt_jax.data.monolingual import MonoFile
 from lrmt_jax.data.pairs import CorpusFiles, PairFiles
 from lrmt_jax.data.table import has_header
 from lrmt_jax.data.text import COMPRESSIONS, format_suffix
 from lrmt_jax.errors import UserError
 
-__all__ = ["CorpusFiles", "PairFiles", "find_corpus"]
+__all__ = ["CorpusFiles", "PairFiles", "find_corpus", "find_lexicon", "find_mono"]
 
 _TABLES = ("tsv", "csv")
 _UNSUPPORTED = (
@@ -58,6 +60,19 @@ def find_corpus(
         raise finder.missing(folder / "train")
     helper_files = tuple(_find_helper(folder / "helper", helper, finder, len(helpers) > 1) for helper in helpers)
     return CorpusFiles(train_files, part("dev", dev), part("test", test), helper_files)
+
+
+def find_mono(dir: str, languages: Sequence[str], encoding: str = "utf-8") -> dict[str, MonoFile]:
+    """The files mono.LANGUAGE that the folder has."""
+    paths = {label: _find_file(Path(dir).expanduser() / "mono", [label]) for label in languages if dir}
+    return {label: MonoFile(path, encoding) for label, path in paths.items() if path}
+
+
+def find_lexicon(name: str, source: str, target: str, encoding: str = "utf-8") -> LexiconFile | None:
+    path = Path(name).expanduser()
+    if name and not os.path.isfile(path):
+        raise UserError(f"--config.data.lexicon={name} is not a file.")
+    return LexiconFile(path, source, target, encoding) if name else None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Parallel text as the user keeps it: two aligned files, or a table."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from lrmt_jax.data.lexicon import LexiconFile
+from lrmt_jax.data.monolingual import MonoFile
 from lrmt_jax.data.table import Table
 from lrmt_jax.data.text import read_aligned
 
@@ -42,9 +44,11 @@ class PairFiles:
 
 @dataclass(frozen=True)
 class CorpusFiles:
-    """All the parallel text of a run."""
+    """All the text of a run."""
 
     train: PairFiles
     dev: PairFiles | None = None
     test: PairFiles | None = None
     helpers: tuple[PairFiles, ...] = ()
+    mono: Mapping[str, MonoFile] = field(default_factory=dict)  # by language
+    lexicon: LexiconFile | None = None

@@ -71,6 +71,11 @@ def learn_words(
     return Words(list(dict.fromkeys(pieces)), chinese=chinese, decomposed=decomposed)
 
 
+def split_words(line: str, chinese: bool = False) -> list[str]:
+    """The words and punctuation marks of a line, in NFC and without their spacing."""
+    return [word for piece in _split(normalise(line), chinese) if (word := piece.strip())]
+
+
 def _split(line: str, chinese: bool) -> Iterator[str]:
     previous = ""
     for match in _TOKEN.finditer(line):

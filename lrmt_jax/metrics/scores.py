@@ -2,13 +2,14 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
 from lrmt_jax.data.orthography import writing_system
+from lrmt_jax.data.words import split_words
 from lrmt_jax.errors import UserError
 
 _CHINESE_LABELS = {"zh", "zho", "chi", "cmn", "yue", "wuu", "lzh", "chinese"}
@@ -33,6 +34,19 @@ def prepared_metrics(references: tuple[str, ...], language: str) -> dict[str, Me
     }
 
 
+def tokenized_bleu(references: Sequence[str], language: str) -> tuple[Metric, Callable[[str], str]]:
+    """BLEU as older papers give it, and how to split its hypotheses: by Moses's rules, or into Chinese words."""
+    from sacremoses import MosesTokenizer
+
+    kind, moses = _tokenizer(references, language), MosesTokenizer(_base(language) or "en")
+
+    def split(line: str) -> str:
+        return " ".join(split_words(line, chinese=True) if kind == "zh" else moses.tokenize(line, escape=False))
+
+    metric = BLEU(tokenize="char" if kind == "char" else "none", force=True, references=[list(map(split, references))])
+    return metric, split
+
+
 def signatures(metrics: dict[str, Metric]) -> dict[str, str]:
     return {f"{name}_signature": str(metric.get_signature()) for name, metric in metrics.items()}
 
@@ -44,8 +58,12 @@ def check_aligned(name: str, hypotheses: Sequence[str], references: Sequence[str
         raise UserError("There is nothing to score: the reference has no lines.")
 
 
+def _base(language: str) -> str:
+    return re.split("[-_]", language.lower())[0]
+
+
 def _tokenizer(references: Sequence[str], language: str) -> str:
     # Other scripts are not told by label: "my" or "lo" may be anyone's name for anything.
-    if re.split("[-_]", language.lower())[0] in _CHINESE_LABELS:
+    if _base(language) in _CHINESE_LABELS:
         return "zh"
     return _TOKENIZERS[writing_system(references)]

@@ -2,32 +2,57 @@
 
 import contextlib
 import logging
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sacrebleu.metrics.base import Metric
 from sacrebleu.significance import PairedTest
 
-from lrmt_jax.metrics.scores import check_aligned, prepared_metrics, signatures
+from lrmt_jax.metrics.scores import check_aligned, prepared_metrics, signatures, tokenized_bleu
 
 
-def compare(systems: Mapping[str, Sequence[str]], references: Sequence[str], language: str) -> list[dict[str, Any]]:
+def compare(
+    systems: Mapping[str, Sequence[str]], references: Sequence[str], language: str, tokenized: bool = False
+) -> list[dict[str, Any]]:
     """One row a system: its `name`, what `score` gives, and two more keys for each metric.
 
     `bleu_ci` and `chrf_ci` are half the width of the 95% interval, as in "30.1 ± 1.2". `bleu_p` and `chrf_p` are
     p-values against the first system, and None for that one. sacrebleu draws 1,000 resamples with a fixed seed.
+    `tokenized` adds the metric `tokenized_bleu`.
     """
     if not systems:
         return []
     for name, hypotheses in systems.items():
         check_aligned(name, hypotheses, references)
-    metrics = prepared_metrics(tuple(references), language)
+    rows: list[dict[str, Any]] = [{"name": name} for name in systems]
+    _test(rows, list(systems.items()), prepared_metrics(tuple(references), language))
+    if tokenized:
+        metric, split = tokenized_bleu(references, language)
+        _test(rows, [(name, list(map(split, lines))) for name, lines in systems.items()], {"tokenized_bleu": metric})
+    return rows
+
+
+def over_seeds(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """One row for one system's several runs: the mean scores and intervals, their `_sd`, and the largest p-value."""
+    row = dict(rows[0]) | {"seeds": len(rows)}
+    for key in (key.removesuffix("_ci") for key in rows[0] if key.endswith("_ci")):
+        scores, intervals, ps = ([seed[key + suffix] for seed in rows] for suffix in ("", "_ci", "_p"))
+        row |= {key: statistics.fmean(scores), f"{key}_ci": statistics.fmean(intervals)}
+        row |= {
+            f"{key}_p": None if None in ps else max(ps),
+            f"{key}_sd": statistics.stdev(scores) if rows[1:] else None,
+        }
+    return row
+
+
+def _test(rows: list[dict[str, Any]], systems: list[tuple[str, Sequence[str]]], metrics: dict[str, Metric]) -> None:
     with _quiet():
-        _, columns = PairedTest(list(systems.items()), metrics, references=None, test_type="bs", n_jobs=1)()
-    rows: list[dict[str, Any]] = [{"name": name, **signatures(metrics)} for name in columns.pop("System")]
+        _, columns = PairedTest(systems, metrics, references=None, test_type="bs", n_jobs=1)()
+    del columns["System"]
     for key, results in zip(metrics, columns.values(), strict=True):
         for row, result in zip(rows, results, strict=True):
-            row |= _cells(key, result, results[0], len(references))
-    return rows
+            row |= signatures(metrics) | _cells(key, result, results[0], len(systems[0][1]))
 
 
 def _cells(key: str, result: Any, baseline: Any, lines: int) -> dict[str, float | None]:

@@ -11,7 +11,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.corpus import open_corpus, write_corpus
-from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus
+from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus, find_lexicon, find_mono
 from lrmt_jax.data.rows import choose_shapes, write_rows
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.selection import select_text
@@ -32,12 +32,15 @@ class Tasks:
 
     files: dict[str, PairFiles]  # "train", then "helper-0" and so on
     spec: tuple[str, ...]
+    common: str  # the side whose language they have in common
 
     @classmethod
     def of(cls, corpus: CorpusFiles, sharing: ConfigDict) -> "Tasks":
-        mirrored = corpus.helpers and all(helper.target != corpus.train.target for helper in corpus.helpers)
-        helpers = {f"helper-{i}": helper for i, helper in enumerate(corpus.helpers)}
-        return cls({"train": corpus.train, **helpers}, tuple(sharing.mirrored if mirrored else sharing.shared))
+        helpers = () if sharing.helper == "measured" else corpus.helpers
+        files = {"train": corpus.train} | {f"helper-{i}": helper for i, helper in enumerate(helpers)}
+        if helpers and all(helper.target != corpus.train.target for helper in helpers):
+            return cls(files, tuple(sharing.mirrored), "source")
+        return cls(files, tuple(sharing.shared), "target")
 
     @property
     def languages(self) -> list[str]:
@@ -47,9 +50,9 @@ class Tasks:
 
 def helper_labels(config: ConfigDict) -> list[str]:
     labels = [label.strip() for label in config.data.helper.split(",") if label.strip()]
-    if config.sharing.helper == "required" and not labels:
+    if config.sharing.helper in ("required", "measured") and not labels:
         raise UserError(
-            f"{config.name} shares weights with a high-resource pair: name its language with --config.data.helper, "
+            f"{config.name} needs a high-resource pair: name its language with --config.data.helper, "
             "or use --config transformer or baseline"
         )
     return [] if config.sharing.helper == "ignored" else labels
@@ -59,15 +62,24 @@ def uses_sample(config: ConfigDict) -> bool:
     return not (config.data.dir or config.data.train)
 
 
-def find_data(config: ConfigDict, run: Path) -> CorpusFiles:
+def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
+    """The files in `folder`, or named by flags, that this config has a use for."""
     data, helpers = config.data, helper_labels(config)
-    if uses_sample(config):
-        log.info("No corpus was given, so this run uses the built-in synthetic sample.")
-        languages = data.source, data.target, helpers
-        stage(run / "sample", languages, lambda folder: write_sample(folder, *languages))
-    folder = str(run / "sample") if uses_sample(config) else data.dir
     parts = data.train, data.dev, data.test
-    return find_corpus(folder, data.source, data.target, helpers, *parts, data.columns, data.encoding)
+    corpus = find_corpus(folder, data.source, data.target, helpers, *parts, data.columns, data.encoding)
+    if config.vectors.kind == "none" and config.pipeline == "supervised":
+        return corpus
+    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding)
+    return dataclasses.replace(
+        corpus, mono=mono, lexicon=find_lexicon(data.lexicon, data.source, data.target, data.encoding)
+    )
+
+
+def sample_data(config: ConfigDict, run: Path) -> CorpusFiles:
+    log.info("No corpus was given, so this run uses the built-in synthetic sample.")
+    languages = config.data.source, config.data.target, helper_labels(config)
+    stage(run / "sample", languages, lambda folder: write_sample(folder, *languages))
+    return find_data(config, str(run / "sample"))
 
 
 def select(config: ConfigDict, corpus: CorpusFiles, folder: Path) -> dict[str, dict[str, int]]:
@@ -84,7 +96,7 @@ def read_part(run: Path, part: str) -> list[tuple[str, str]]:
     return list(read_aligned(run / "text" / f"{part}.source", run / "text" / f"{part}.target"))
 
 
-def _vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, str]]]:
+def vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, str]]]:
     """The (task, side) texts that each vocabulary serves: there is one for each embedding table."""
     groups: list[Sequence[tuple[str, str]]] = []
     for table, sides in ({"embedding": SIDES[::-1]} if joint else {f"{s}_embedding": (s,) for s in SIDES}).items():
@@ -98,7 +110,7 @@ def _vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, st
 def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Path, folder: Path) -> dict[str, Any]:
     """Learns the vocabularies, and writes each task's tokens and rows."""
     settings = config.vocabulary
-    for group in _vocabulary_groups(tasks, joint=config.model.tie == "all"):
+    for group in vocabulary_groups(tasks, joint=config.model.tie == "all"):
         side = group[0][1]
         # As in the first paper, a language of the user's own pair has the words of that pair's text.
         own = {getattr(tasks.files[task], side) for task, side in group if task == "train" and settings.kind == "words"}

@@ -7,12 +7,12 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines.settings import flatten, load_config
+from lrmt_jax.pipelines.settings import flatten, load_config, update
 
 # Where the data is and how it is stored may change, because its content is compared instead.
 FREE = (
-    *("data.dir", "data.train", "data.dev", "data.test", "data.columns", "data.encoding", "init_from"),
-    *("precision", "train.log_every", "train.checkpoint_every"),
+    *("data.dir", "data.train", "data.dev", "data.test", "data.lexicon", "data.columns", "data.encoding"),
+    *("init_from", "precision", "train.log_every", "train.checkpoint_every"),
 )
 BUDGETS = ("minutes", "train.steps")
 
@@ -45,7 +45,7 @@ def resume(run: Path, config: ConfigDict, first_request: Mapping[str, Any], save
     if any(value != saved[key] for key, value in budgets.items()):
         budgets = {key: now[key] for key in BUDGETS}  # A spent budget of the other kind must not hold the run back.
     resumed, values = load_config("base"), saved | {key: now[key] for key in FREE} | budgets
-    resumed.update_from_flattened_dict({k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+    update(resumed, values)
     return resumed
 
 

@@ -13,13 +13,17 @@ from ml_collections import ConfigDict
 from lrmt_jax.errors import UserError
 
 CHOICES = {
-    "precision": ("auto", "float32", "bfloat16"),
+    "pipeline": ("supervised", "table"),
+    "precision": ("auto", "float32", "bfloat16", "int16"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
+    "vectors.kind": ("none", "word2vec", "fasttext"),
+    "vectors.mapping": ("none", "orthogonal", "self_learning"),
+    "vectors.space": ("common", "helper"),
     "model.architecture": ("lstm", "transformer"),
     "model.tie": ("none", "target", "all"),
     "model.activation": ("relu", "swish", "gelu"),
     "model.positions": ("sinusoidal", "marian", "learned"),
-    "sharing.helper": ("ignored", "optional", "required"),
+    "sharing.helper": ("ignored", "optional", "required", "measured"),
     "optimizer.name": ("muon", "adam", "sgd"),
     "optimizer.schedule": ("linear", "halving", "inverse_sqrt", "constant"),
     "train.metric": ("chrf", "bleu", "loss"),
@@ -27,7 +31,13 @@ CHOICES = {
 # Numbers are positive, but for those whose names end like these.
 FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average")
 MAY_BE_ZERO = ("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty")
-MAXIMA = {"data.max_length": 1023, "decode.beam": 256, "decode.length_ratio": 20, "sharing.mix_power": 4}
+MAXIMA = {
+    "data.max_length": 1023,
+    "decode.beam": 256,
+    "decode.length_ratio": 20,
+    "sharing.mix_power": 4,
+    "table.seeds": 100,
+}
 
 
 def installed_configs() -> dict[str, Path]:
@@ -58,6 +68,11 @@ def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[st
         else:
             flat[prefix + key] = list(value) if isinstance(value, tuple) else value
     return flat
+
+
+def update(config: ConfigDict, flat: Mapping[str, Any]) -> None:
+    """Sets what `flatten` gave."""
+    config.update_from_flattened_dict({key: tuple(v) if isinstance(v, list) else v for key, v in flat.items()})
 
 
 def _unknown(key: str, known: Mapping[str, Any]) -> UserError:

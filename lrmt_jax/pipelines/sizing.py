@@ -7,6 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.errors import UserError
+from lrmt_jax.pipelines.settings import load_config
 
 BYTES_PER_TOKEN = 4.5
 
@@ -22,10 +23,12 @@ def _by_size(size: float, values: Mapping[float, float], unit: float) -> Any:
 
 def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
     """Takes a parent's architecture. Dropout stays the child's own."""
+    defaults = load_config("base").model
     for key in (key for key in model if "dropout" not in key and key != "uniform_init"):
-        if asked.get(f"model.{key}", parent[key]) != parent[key]:
-            raise UserError(f"--config.model.{key} can't differ from the parent run's, which is {parent[key]}")
-        model[key] = parent[key]
+        value = parent.get(key, defaults[key])  # A parent may be older than a setting.
+        if asked.get(f"model.{key}", value) != value:
+            raise UserError(f"--config.model.{key} can't differ from the parent run's, which is {value}")
+        model[key] = value
 
 
 def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: int, dev_bytes: int) -> None:
@@ -39,7 +42,8 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
     if model.architecture == "lstm":
         _fill(model, word_dropout=_by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e4: 0.05, 5e4: 0.0}, 0.05))
         _fill(model, width=_by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
-        _fill(model, encoder_layers=1 if size < 3e6 else 2, decoder_layers=1 if size < 3e6 else 2)
+        layers, split = 1 if size < 3e6 else 2, "!encoder/layer_0/*" in config.sharing.shared
+        _fill(model, encoder_layers=2 if split else layers, decoder_layers=layers)  # one private, and one to share
     else:
         _fill(model, word_dropout=0.05)
         _fill(model, width=_by_size(size, {3e5: 128, 2e6: 256, 2e7: 512}, 64))
@@ -48,6 +52,10 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
         if model.width % model.heads or model.width % 2:
             raise UserError(f"--config.model.width ({model.width}) must be even, and a multiple of model.heads")
     _fill(model, feed_forward=4 * model.width, embedding_width=model.width, encoder_width=-(-model.width // 2))
+
+    # Vectors should take a small part of a short run, and gain little from more text than this.
+    _fill(config.vectors, lines=int(np.clip(10_000 * (config.minutes or 100), 5000, 1_000_000)))
+    _fill(config.vectors, epochs=5)
 
     muon_rate = round(0.008 * min(1, 192 / model.width) ** 0.5, 4)
     _fill(config.optimizer, learning_rate={"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name])

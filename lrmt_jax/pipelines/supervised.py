@@ -1,8 +1,9 @@
-"""The training stage: one model for each pair, with the parameters of the sharing spec in common."""
+"""Training on parallel text: one model for each pair, with the parameters of the sharing spec in common."""
 
 import dataclasses
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,13 @@ from lrmt_jax.data.vocabulary import load_vocabulary
 from lrmt_jax.models import build_model, sharing
 from lrmt_jax.models.layers import Params, init_params
 from lrmt_jax.models.precision import choose_precision
+from lrmt_jax.pipelines import preparation, pretrained, sizing
+from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.preparation import SIDES, Tasks, read_part
-from lrmt_jax.pipelines.validation import validate, validation_pairs
+from lrmt_jax.pipelines.validation import evaluate, validate, validation_pairs
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.journal import Journal
+from lrmt_jax.storage.run_folder import stage
 from lrmt_jax.storage.saved_model import Description, SavedModel, save_model
 from lrmt_jax.training import loop
 from lrmt_jax.training.objectives import Translation
@@ -28,6 +32,7 @@ from lrmt_jax.training.schedules import Schedule
 from lrmt_jax.translator import Translator
 
 log = logging.getLogger(__name__)
+STAGES = ("text", "encode", "train", "evaluate")
 # Measured on a CPU: validating on a token over training on one, and each hypothesis of a beam over greedy search.
 VALIDATION_COST, BEAM_COST = 1.0, 0.6
 
@@ -42,15 +47,13 @@ def networks(config: ConfigDict, tasks: Tasks, languages: int, run: Path) -> dic
     }
 
 
-def first_params(
-    networks: dict[str, dict[str, Any]], spec: Sequence[str], seed: int, parent: SavedModel | None
-) -> dict[str, Params]:
-    """Fresh parameters, split into parts. A parent's replace them, but for the rows of new tokens."""
+def first_params(networks: dict[str, dict[str, Any]], seed: int, parent: SavedModel | None) -> dict[str, Params]:
+    """Each task's fresh parameters. A parent's replace them, but for the rows of new tokens."""
     params = {task: init_params(build_model(network), [seed, i]) for i, (task, network) in enumerate(networks.items())}
     for path, known in (parent.params if parent else {}).items():
         for fresh in params.values():
             fresh[path][tuple(map(slice, known.shape))] = known
-    return sharing.split(params, spec)
+    return params
 
 
 def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_shapes: Sequence[Shape]) -> list[Stream]:
@@ -135,3 +138,34 @@ def train(
     log.info(f"{config.model.architecture} with {sum(sizes.values()):,} parameters{shared}, in {precision}")
     progress = loop.train(job, params, Checkpoints(run / "train"), journal)
     log.info(f"Trained for {progress.step:,} steps, and kept the weights of step {progress.best_step:,}.")
+
+
+def pipeline(run: Run) -> dict[str, Any] | None:
+    config, folder, parent = run.config, run.folder, run.parent
+    tasks = Tasks.of(run.corpus, config.sharing)
+    text, inputs = folder / "text", [run.data, config.data.limit, config.seed]
+    counts = stage(text, inputs, partial(preparation.select, config, run.corpus))
+    run.journal.mark_time()
+    if run.until == "text":
+        return None
+
+    if parent and not run.begun:
+        sizing.inherit(config.model, parent.description.network, run.request)
+    sizes = {part: (text / f"{part}.target").stat().st_size for part in counts}
+    measured = sum(size for part, size in sizes.items() if part not in ("dev", "test"))
+    pairs = sum(counts[task]["kept"] for task in tasks.files)
+    sizing.size_to_corpus(config, pairs, sizes["train"], measured, sizes["dev"])
+    inputs = [inputs, config.vocabulary.to_dict(), config.data.max_length, config.model.tie, tasks.spec]
+    encoded = stage(folder / "encode", inputs, partial(preparation.encode, config, tasks, parent, text))
+    shapes = networks(config, tasks, encoded["languages"], folder)
+    params = first_params(shapes, config.seed, parent)
+    parts = sharing.split(params, tasks.spec)
+    sharing.check_patterns(config.optimizer.frozen, params["train"], "frozen")
+    if config.vectors.kind != "none" and not config.init_from:
+        pretrained.start_from_vectors(run, tasks, inputs, params)
+    run.commit()
+    if run.until == "encode":
+        return None
+
+    train(config, tasks, shapes, parts, encoded["row_shapes"], folder, run.journal)
+    return None if run.until == "train" else evaluate(folder)

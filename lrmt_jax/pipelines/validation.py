@@ -39,13 +39,13 @@ def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: s
 
 
 def evaluate(run: Path) -> dict[str, Any]:
-    """Writes `test.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
+    """Writes `PART.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
     translator, results = Translator.load(run), {}
     for part in ("dev", "test"):
         pairs = read_part(run, part)
         hypotheses = translator.translate([source for source, _ in pairs])
         references = [reference for _, reference in pairs]
         results[part] = score(hypotheses, references, translator.description.target) if pairs else None
-    write_text(run / "test.hyp", "".join(f"{line}\n" for line in hypotheses))
+        write_text(run / f"{part}.hyp", "".join(f"{line}\n" for line in hypotheses))
     write_json(run / "results.json", results)
     return results

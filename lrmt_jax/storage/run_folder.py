@@ -19,10 +19,13 @@ OWN_NAMES = {
     "config.json",
     "metrics.jsonl",
     "results.json",
+    "dev.hyp",
     "test.hyp",
     "sample",
     "text",
     "encode",
+    "vectors",
+    "systems",
     "train",
     "model",
 }

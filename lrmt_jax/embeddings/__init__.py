@@ -1,0 +1,1 @@
+"""Word vectors, their mapping into one space, and the lexicon that it gives."""

@@ -1,0 +1,38 @@
+"""What a pipeline is given."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from lrmt_jax.data.folder import CorpusFiles
+from lrmt_jax.storage.files import write_json
+from lrmt_jax.storage.journal import Journal
+from lrmt_jax.storage.run_folder import write_record
+from lrmt_jax.storage.saved_model import SavedModel
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A claimed folder, whose settings and data are known to agree with any earlier command's."""
+
+    config: ConfigDict
+    folder: Path
+    corpus: CorpusFiles
+    data: dict[str, str]  # each part's fingerprint
+    parent: SavedModel | None
+    request: dict[str, Any]  # the settings that the first command changed
+    begun: bool  # whether an earlier command has committed
+    until: str  # the stage to stop after
+    journal: Journal
+    launch: Callable[[ConfigDict, Path, str], dict[str, Any] | None]  # `lrmt_jax.run`, for runs within this one
+
+    def commit(self) -> None:
+        """Up to here, a mistake can be mended in the same folder. From here on, the folder belongs to this run."""
+        for stale in ("results.json", "dev.hyp", "test.hyp"):
+            (self.folder / stale).unlink(missing_ok=True)
+        write_json(self.folder / "config.json", self.config.to_dict())
+        write_record(self.folder, request=self.request, data=self.data)
+        self.journal.mark_time()
