@@ -1,22 +1,23 @@
 """Splits words into words that are commoner (Koehn and Knight, 2003), and finds stand-ins for unknown words."""
 
 import bisect
-import os
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
-MIN_PART, MAX_FILLER, MAX_LENGTH = 3, 1, 60
+MIN_PART, MAX_LENGTH = 3, 60
 MIN_PART_COUNT = 5
 MIN_STEM, MAX_ENDING = 4, 3
 
 
-def _splits(word: str, known: Mapping[str, str]) -> Iterator[list[str]]:
-    """Ways to read `word` as two known words. One letter, such as a hyphen or a linking "s", may stand between."""
+def _splits(word: str, known: Mapping[str, str]) -> list[list[str]]:
+    """Ways to read `word` as two known words. Failing that, a hyphen or a linking letter may stand between."""
     lower = word.lower()
-    for end in range(MIN_PART, min(len(lower), MAX_LENGTH) - MIN_PART + 1):
-        for start in range(end, min(end + MAX_FILLER, len(lower) - MIN_PART) + 1):
-            if lower[:end] in known and lower[start:] in known:
-                yield [known[lower[:end]], known[lower[start:]]]
+    for filler in (0, 1) if len(lower) <= MAX_LENGTH else ():
+        halves = ((lower[:i], lower[i + filler :]) for i in range(MIN_PART, len(lower) - filler - MIN_PART + 1))
+        if splits := [[known[first], known[second]] for first, second in halves if first in known and second in known]:
+            return splits
+    return []
 
 
 def find_compounds(counts: Counter[str], below: int) -> dict[str, list[str]]:
@@ -55,7 +56,7 @@ class StandIns:
         low, high = (bisect.bisect_left(self.sorted, bound) for bound in (stem, stem + "\U0010ffff"))
         forms = []
         for form in self.sorted[low:high]:
-            shared = len(os.path.commonprefix([word, form]))
+            shared = sum(itertools.takewhile(bool, map(str.__eq__, word, form)))
             if shared >= max(MIN_STEM, len(form) - MAX_ENDING):
                 forms.append((-shared, self.ranks[self.known[form]], self.known[form]))
         return min(forms)[2] if forms else None

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -38,8 +39,8 @@ class _Moses(MosesTokenizer):
 def _moses(language: str) -> tuple[MosesTokenizer, MosesDetokenizer]:
     code = regex.split("[-_]", language.lower())[0]
     tokenizer = _Moses(code)
-    # Its list of letters lacks combining marks and joiners, so it would cut words at them.
-    tokenizer.PAD_NOT_ISALNUM = regex.compile(r"([^\p{L}\p{M}\p{N}\u200c\u200d\s.'`,-])"), r" \1 "
+    # Its own rule cuts words at combining marks and joiners, and takes tags and runs of one symbol apart.
+    tokenizer.PAD_NOT_ISALNUM = regex.compile(r"</?\w+>|([^\p{L}\p{M}\p{N}\u200c\u200d\s.'`,-])\1*"), r" \g<0> "
     return tokenizer, MosesDetokenizer(code)
 
 
@@ -51,9 +52,12 @@ class Tokeniser:
     capitalised: bool = False  # whether output sentences start with a capital
     spellings: dict[str, list[str]] = field(default_factory=dict)  # of each lower-cased word, commonest first
     compounds: dict[str, list[str]] = field(default_factory=dict)  # their parts
+    joined: list[str] = field(default_factory=list)  # the compounds that are seen more often than their parts in a row
 
     def tokenise(self, line: str) -> list[str]:
-        return [part for word in self._truecase(self._split(line)) for part in self.compounds.get(word, [word])]
+        words = self._truecase(self._split(line))
+        # Interned, so that a corpus in memory costs a pointer a token.
+        return [sys.intern(part) for word in words for part in self.compounds.get(word, [word])]
 
     def detokenise(self, tokens: Tokens) -> str:
         detokenizer, words = _moses(self.language)[1], self._join_compounds(tokens)
@@ -91,7 +95,7 @@ class Tokeniser:
 
     @functools.cached_property
     def _wholes(self) -> dict[tuple[str, ...], str]:
-        return {tuple(parts): word for word, parts in reversed(self.compounds.items())}
+        return {tuple(self.compounds[word]): word for word in reversed(self.joined)}
 
     def _join_compounds(self, tokens: Tokens) -> list[str]:
         words: list[str] = []
@@ -109,11 +113,16 @@ def learn_tokeniser(lines: Iterable[str], language: str, *, split_below: int = 0
     capitals = sum(line.lstrip()[:1].isupper() - line.lstrip()[:1].islower() for line in sample)
     plain = Tokeniser(language, writing_system(sample), is_decomposed(sample), capitals > 0)
     counts: Counter[str] = Counter()
+    bigrams: Counter[tuple[str, ...]] = Counter()
     if plain.writing == "spaced":
         weigh = MosesTruecaser().learn_truecase_weights
         for line in itertools.chain(sample, lines):
-            counts.update(word for _, word, _ in weigh(plain._split(line)))
-    return replace(plain, spellings=_spellings(counts), compounds=find_compounds(counts, split_below))
+            words = [word for _, word, _ in weigh(plain._split(line))]  # those that don't start a sentence
+            counts.update(words)
+            bigrams.update(itertools.pairwise(words) if split_below else ())
+    compounds = find_compounds(counts, split_below)
+    joined = [word for word, parts in compounds.items() if counts[word] > bigrams[tuple(parts)]]
+    return replace(plain, spellings=_spellings(counts), compounds=compounds, joined=joined)
 
 
 def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
