@@ -11,7 +11,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
         raise UserError(f"config {name} has no variant {variant!r}; it has {', '.join(('tiny', *variants))}")
     config = ConfigDict()
     config.name = f"{name}:{variant}" if variant else name
-    config.pipeline = "supervised"  # one model from parallel text; or table, for several
+    config.pipeline = "supervised"  # one network from parallel text; table, for several; smt or usmt, phrase-based
     config.seed = 1
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
@@ -112,7 +112,51 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     table.systems = ()  # configs, the baseline first; each gets the table's variant and changed settings
     table.seeds = 1  # runs of each, with seeds from `seed` on
 
+    # Phrase-based systems.
+    config.smt = smt = ConfigDict()
+    smt.mono = True  # the language model of `smt` learns from mono.TARGET too
+    smt.lines = unset(int)  # at most, from each monolingual file
+    smt.order = 4  # of the language model
+    smt.split_source = smt.split_target = 0  # compounds seen fewer times than this are split in two
+    smt.stand_ins = True  # read an unknown word as a known form of it, or as two known words
+    smt.aligner = "eflomal"  # or ibm4, as mgiza
+    smt.stem = 5  # words are aligned by this many letters; 0: whole
+    smt.effort = 1.0  # scales eflomal's sweeps
+    smt.longest = 7  # tokens on each side of an extracted phrase pair
+    smt.smooth = True  # Kneser–Ney smoothing of phrase probabilities, instead of relative frequencies
+    smt.min_count = 1  # of a pair whose source has several words
+    smt.targets = 100  # extracted translations kept for each phrase
+    smt.stack = 30  # hypotheses kept in a stack: the beam
+    smt.pops = 200  # extensions scored in full for each stack
+    smt.options = 20  # translations tried for each phrase
+    smt.distortion = 6  # the longest jump; 0 is monotone
+
+    config.tuning = tuning = ConfigDict()
+    tuning.text = "dev"  # or mono: `usmt` tunes on back-translations, as it does when there is no dev set
+    tuning.sentences = unset(int)  # at most
+    tuning.iterations = 6  # of decoding and MIRA; 0: no tuning
+    tuning.nbest = 100
+    tuning.epochs = 30  # of MIRA, in each iteration
+
+    config.usmt = usmt = ConfigDict()
+    usmt.width = 100  # of the word vectors; see also vectors.kind, window and epochs, and vocabulary.min_count
+    usmt.mapping = "robust"  # a method of `lrmt map`
+    usmt.seed_words = "identical"  # or numerals, or none
+    usmt.dev_lexicon = False  # seed the mapping with a lexicon that is extracted from the dev set
+    usmt.phrases = 50_000  # the commonest of each language, words included
+    usmt.longest = 6  # tokens in one of them
+    usmt.joining = 100.0  # word2phrase's threshold
+    usmt.targets = 20  # induced translations kept for each phrase
+    usmt.sharpness = 30.0  # multiplies cosines before the softmax
+    usmt.rounds = 4  # of refinement
+    usmt.sentences = 200_000  # of each language in the last round, at most
+    usmt.growth = 2.0  # each round has this many times the sentences of the one before
+    usmt.beam = 10  # for translating them
+
     if variant == "tiny":
+        smt.lines, smt.effort = 1000, 0.1
+        tuning.update(sentences=30, iterations=1, nbest=10, epochs=3)
+        usmt.update(width=16, rounds=1, sentences=300)
         vectors.epochs = 1
         vocabulary.source_size = vocabulary.target_size = 500
         model.update(width=32, encoder_layers=1, decoder_layers=1)

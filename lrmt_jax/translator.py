@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,7 +19,11 @@ from lrmt_jax.decoding.search import Rules, beam_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
+from lrmt_jax.storage.run_folder import is_phrase_based, neural
 from lrmt_jax.storage.saved_model import SavedModel, load_model
+
+if TYPE_CHECKING:
+    from lrmt_jax.smt.system import System
 
 CHUNK = 8192  # lines that are sorted into batches together
 LENGTH_MARGIN = 10  # tokens that any translation may have beyond its length ratio
@@ -60,9 +64,24 @@ class Translator:
         self.rules = Rules(jax.device_put(barred), jax.device_put(blank), self.description.length_penalty)
 
     @classmethod
-    def load(cls, run: str | os.PathLike, *others: str | os.PathLike, precision: str | None = None) -> "Translator":
-        """Opens a run folder. Several form an ensemble, and must have the same vocabularies."""
-        saved = [load_model(Path(folder).expanduser()) for folder in (run, *others)]
+    def load(
+        cls,
+        run: str | os.PathLike,
+        *others: str | os.PathLike,
+        precision: str | None = None,
+        source: str | None = None,
+        target: str | None = None,
+    ) -> "Translator | System":
+        """Opens a run folder. Several form an ensemble, and must have the same vocabularies.
+
+        A phrase-based run has the same methods. If it translates both ways, `source` or `target` picks the direction.
+        """
+        folders = [Path(folder).expanduser() for folder in (run, *others)]
+        if not others and is_phrase_based(folders[0]):
+            from lrmt_jax.smt.system import load_system  # It would slow every neural run's start.
+
+            return load_system(folders[0], source, target)
+        saved = [load_model(neural(folder, "an ensemble")) for folder in folders]
         vocabularies = [(model.source_vocabulary, model.target_vocabulary) for model in saved]
         for other, theirs in zip(others, vocabularies[1:], strict=True):
             if theirs != vocabularies[0]:

@@ -30,7 +30,8 @@ def test_sizes_are_complete_and_grow_with_the_corpus(name):
     for key in ("model.width", "vocabulary.target_size", "train.batch_tokens"):
         values = [config[key] for config in configs]
         assert values == sorted(values) and values[0] < values[-1]
-    assert {key for key, value in configs[0].items() if value is None} == {"minutes", "train.steps", "data.limit"}
+    unset = {key for key, value in configs[0].items() if value is None}
+    assert unset == {"minutes", "train.steps", "data.limit", "smt.lines", "tuning.sentences"}
 
 
 def test_a_config_file_may_have_its_own_name_but_no_keys_of_its_own(tmp_path):

@@ -82,7 +82,8 @@ def test_smoothing_only_takes_away_and_pruning_keeps_single_words():
 def test_alignment_and_lexicon_find_a_cipher(method):
     rng, aligner = np.random.default_rng(1), Aligner(method)
     pairs = [
-        ([f"f{i}" for i in row], [f"e{i}" for i in row[[0, 2, 1, 3]]]) for row in (rng.permutation(12)[:4] for _ in range(150))
+        ([f"f{i}" for i in row], [f"e{i}" for i in row[[0, 2, 1, 3]]])
+        for row in (rng.permutation(12)[:4] for _ in range(150))
     ]
     links = align(pairs, aligner, 1)
     assert np.mean([rows.tolist() == [[0, 0], [1, 2], [2, 1], [3, 3]] for rows in links]) > 0.9

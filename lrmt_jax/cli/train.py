@@ -13,10 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
-        help="transformer, baseline, sd, se, sharing_table, …, or a .py file; a variant follows a colon: sd:paper",
+        help="transformer, baseline, sd, se, smt, usmt, …, or a .py file; a variant follows a colon: sd:paper",
     )
     parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-SOURCE-TARGET)")
-    parser.add_argument("--until", default="evaluate", metavar="STAGE", help="stop after text, encode or train")
+    parser.add_argument(
+        "--until",
+        default="evaluate",
+        metavar="STAGE",
+        help="stop after text, encode or train; usmt also has map and induce",
+    )
     parser.epilog = (
         "Any setting can be changed with --config.NAME=VALUE, as in --config.data.dir=corpus --config.data.source=cs "
         "--config.data.target=en --config.data.helper=fr --config.minutes=10. configs/base.py lists them all."
@@ -50,6 +55,9 @@ def main(args: argparse.Namespace) -> None:
     if results is None:
         print(f"Stopped after the {args.until} stage. The same command without --until goes on.")
         return
+    for row in results.get("rounds", ()):
+        figures = "".join(f"{part} BLEU {row[part]['bleu']:.1f}  " for part in ("dev", "test") if row[part])
+        print(f"round {row['round']}: {figures}copied {row['copy_rate']:.0%}")
     for part in ("dev", "test"):
         name, scores = f"{part} (synthetic sample)" if uses_sample(config) else part, results[part]
         if scores and "systems" in results:
@@ -58,6 +66,10 @@ def main(args: argparse.Namespace) -> None:
             continue
         figures = f"BLEU {scores['bleu']:.1f}  chrF++ {scores['chrf']:.1f}" if scores else "no held-out pairs to score"
         print(f"{name}: {figures}")
+    if "supervision" in results:
+        print(f"Parallel text used: {results['supervision']}")
+    if "failure" in results:
+        raise UserError(results["failure"])
     if "best" in results:
         print(f"The folder translates as {results['best']}, which has the best dev BLEU.")
     print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from lrmt_jax.data.table import has_header
 from lrmt_jax.data.text import COMPRESSIONS, format_suffix
 from lrmt_jax.errors import UserError
 
-__all__ = ["CorpusFiles", "PairFiles", "find_corpus", "find_lexicon", "find_mono"]
+__all__ = ["CorpusFiles", "NoPairs", "PairFiles", "find_corpus", "find_lexicon", "find_mono"]
 
 _TABLES = ("tsv", "csv")
 _UNSUPPORTED = (
@@ -23,6 +23,16 @@ _UNSUPPORTED = (
 # Labels become parts of file names on any system, and commas separate them in flags.
 _UNSAFE_LABEL = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*,]|^[.\s]|[.\s]$')
 _MAX_LABEL_CHARACTERS = 50
+
+
+@dataclass(frozen=True)
+class NoPairs(PairFiles):
+    """The training part of a corpus that needs none."""
+
+    paths: tuple[Path, ...] = ()
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(())
 
 
 def find_corpus(
@@ -35,10 +45,13 @@ def find_corpus(
     test: str = "",
     columns: str = "",
     encoding: str = "utf-8",
+    *,
+    parallel: bool = True,
 ) -> CorpusFiles:
     """Finds the files of a corpus.
 
     `train`, `dev` and `test` override the folder's parts. Each is a table, a prefix of aligned files, or "file1,file2".
+    Unless the run needs `parallel` text, training pairs are only there to split a missing dev or test set off.
     """
     _check_labels([("source", source), ("target", target), *(("helper", helper) for helper in helpers)])
     folder = Path(dir).expanduser()
@@ -55,16 +68,21 @@ def find_corpus(
             return finder.given(name, given)
         return finder.at(folder / name) if dir else None
 
-    train_files = part("train", train)
-    if train_files is None:
+    train_files = part("train", train) if parallel or not (part("dev", dev) and part("test", test)) else None
+    if train_files is None and parallel:
         raise finder.missing(folder / "train")
     helper_files = tuple(_find_helper(folder / "helper", helper, finder, len(helpers) > 1) for helper in helpers)
-    return CorpusFiles(train_files, part("dev", dev), part("test", test), helper_files)
+    return CorpusFiles(train_files or NoPairs(source, target), part("dev", dev), part("test", test), helper_files)
 
 
-def find_mono(dir: str, languages: Sequence[str], encoding: str = "utf-8") -> dict[str, MonoFile]:
+def find_mono(
+    dir: str, languages: Sequence[str], encoding: str = "utf-8", *, required: bool = False
+) -> dict[str, MonoFile]:
     """The files mono.LANGUAGE that the folder has."""
-    paths = {label: _find_file(Path(dir).expanduser() / "mono", [label]) for label in languages if dir}
+    folder = Path(dir).expanduser()
+    paths = {label: _find_file(folder / "mono", [label]) for label in languages if dir}
+    if required and (missing := " and ".join(f"mono.{label}" for label in languages if not paths.get(label))):
+        raise UserError(f"The folder in --config.data.dir needs {missing}{_listing(folder) if dir else ''}.")
     return {label: MonoFile(path, encoding) for label, path in paths.items() if path}
 
 

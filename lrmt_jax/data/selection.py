@@ -110,7 +110,7 @@ class _Cleaned:
 
     def write(self, prefix: Path) -> dict[str, int]:
         """Writes the kept pairs, and returns the counts."""
-        if not self.kept.any():
+        if self.files.paths and not self.kept.any():
             reasons = "; ".join(f"{reason}: {count}" for reason, count in self.dropped.items())
             raise UserError(f"Nothing to train on in {self.files} ({reasons or 'no lines'}).")
         with prefix.with_suffix(".source").open("wb") as sources, prefix.with_suffix(".target").open("wb") as targets:
@@ -166,13 +166,13 @@ def _union(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """`np.unique` of them all, sorted in place: NumPy's own takes several times the memory."""
     hashes = np.concatenate(arrays)
     hashes.sort()
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    return np.append(hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]])
 
 
 def _warn_if_preprocessed(files: PairFiles) -> None:
     sides = list(zip(*islice(files, _INSPECTED_PAIRS), strict=True))
     signs: dict[Path, list[str]] = {}
-    for path, lines in zip((files.paths[0], files.paths[-1]), sides, strict=False):
+    for path, lines in zip((*files.paths[:1], *files.paths[-1:]), sides, strict=False):
         if len(lines) == 1 and "\r" in lines[0].strip():
             logger.warning("%s is read as one line: a lone CR ends none. Save it with LF or CRLF.", path)
         signs.setdefault(path, []).extend(preprocessing_signs(lines))

@@ -66,10 +66,15 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
     """The files in `folder`, or named by flags, that this config has a use for."""
     data, helpers = config.data, helper_labels(config)
     parts = data.train, data.dev, data.test
-    corpus = find_corpus(folder, data.source, data.target, helpers, *parts, data.columns, data.encoding)
+    parallel = config.pipeline != "usmt"
+    corpus = find_corpus(
+        folder, data.source, data.target, helpers, *parts, data.columns, data.encoding, parallel=parallel
+    )
+    if config.pipeline == "smt":
+        return dataclasses.replace(corpus, mono=find_mono(folder, [data.target] * config.smt.mono, data.encoding))
     if config.vectors.kind == "none" and config.pipeline == "supervised":
         return corpus
-    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding)
+    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=not parallel)
     return dataclasses.replace(
         corpus, mono=mono, lexicon=find_lexicon(data.lexicon, data.source, data.target, data.encoding)
     )
@@ -86,6 +91,8 @@ def select(config: ConfigDict, corpus: CorpusFiles, folder: Path) -> dict[str, d
     seen = np.load(Path(config.init_from) / "text" / "trained.npy") if config.init_from else None
     counts = select_text(corpus, folder, limit=config.data.limit, seed=config.seed, parent_trained=seen)
     for part, reasons in counts.items():
+        if part == "train" and not corpus.train.paths:
+            continue
         dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items() if reason != "kept")
         log.info(f"{part}: {reasons['kept']:,} pairs{dropped}")
     return counts

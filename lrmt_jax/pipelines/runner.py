@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import importlib
 import logging
 import os
 import time
@@ -13,17 +14,15 @@ from ml_collections import ConfigDict
 from lrmt_jax.console import showing_log
 from lrmt_jax.data.folder import CorpusFiles
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines import preparation, resuming, supervised, table
+from lrmt_jax.pipelines import preparation, resuming
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import check, flatten, load_config
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.journal import Journal
-from lrmt_jax.storage.run_folder import claim
+from lrmt_jax.storage.run_folder import claim, neural
 from lrmt_jax.storage.saved_model import SavedModel, has_model, load_model
 
 log = logging.getLogger(__name__)
-# Each module has `STAGES`, which end with "evaluate", and a function `pipeline` from a `Run` to its results.
-PIPELINES = {"supervised": supervised, "table": table}
 SAMPLE_MINUTES = 1.5
 PARENT = "parent run's"
 
@@ -49,7 +48,8 @@ def default_workdir(config: ConfigDict) -> Path:
 def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
     """Once a run has weights of its own, its parent may be deleted or trained further."""
     settled = has_model(run) and (run / "run.json").exists() and read_json(run / "config.json")["init_from"]
-    return load_model(Path(config.init_from)) if config.init_from and config.init_from != settled else None
+    wanted = config.init_from and config.init_from != settled
+    return load_model(neural(Path(config.init_from), "--config.init_from")) if wanted else None
 
 
 def _fingerprints(corpus: CorpusFiles, parent: SavedModel | None) -> dict[str, str]:
@@ -77,7 +77,8 @@ def run(
     started = started or time.monotonic()
     config = load_config(config) if isinstance(config, str) else config
     check(config)
-    pipeline = PIPELINES[config.pipeline]
+    # Each has `STAGES`, which end with "evaluate", and a function `pipeline` from a `Run` to its results.
+    pipeline = importlib.import_module(f"lrmt_jax.pipelines.{config.pipeline}")
     if until not in pipeline.STAGES:
         raise UserError(f"--until must be one of {', '.join(pipeline.STAGES)}, not {until!r}")
     folder = Path(workdir or default_workdir(config)).expanduser()

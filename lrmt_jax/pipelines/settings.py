@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from lrmt_jax.errors import UserError
 
 CHOICES = {
-    "pipeline": ("supervised", "table"),
+    "pipeline": ("supervised", "table", "smt", "usmt"),
     "precision": ("auto", "float32", "bfloat16", "int16"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
     "vectors.kind": ("none", "word2vec", "fasttext"),
@@ -27,16 +27,28 @@ CHOICES = {
     "optimizer.name": ("muon", "adam", "sgd"),
     "optimizer.schedule": ("linear", "halving", "inverse_sqrt", "constant"),
     "train.metric": ("chrf", "bleu", "loss"),
+    "smt.aligner": ("eflomal", "ibm4"),
+    "tuning.text": ("dev", "mono"),
+    "usmt.seed_words": ("identical", "numerals", "none"),
 }
 # Numbers are positive, but for those whose names end like these.
 FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average")
-MAY_BE_ZERO = ("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty")
+MAY_BE_ZERO = (
+    *("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty"),
+    *("split_source", "split_target", "stem", "distortion", "iterations", "joining", "rounds"),
+)
 MAXIMA = {
     "data.max_length": 1023,
     "decode.beam": 256,
     "decode.length_ratio": 20,
     "sharing.mix_power": 4,
     "table.seeds": 100,
+    **dict.fromkeys(("smt.order", "smt.longest", "usmt.longest"), 20),
+    **dict.fromkeys(("smt.stack", "smt.options", "tuning.nbest", "usmt.beam", "usmt.targets"), 1000),
+    "smt.pops": 100_000,
+    "usmt.width": 4096,
+    "usmt.rounds": 100,
+    "usmt.sentences": 1_500_000,
 }
 
 

@@ -38,7 +38,7 @@ def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: s
     return -figures["loss"] if metric == "loss" else figures[metric], figures
 
 
-def evaluate(run: Path) -> dict[str, Any]:
+def evaluate(run: Path, **notes: Any) -> dict[str, Any]:
     """Writes `PART.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
     translator, results = Translator.load(run), {}
     for part in ("dev", "test"):
@@ -47,5 +47,5 @@ def evaluate(run: Path) -> dict[str, Any]:
         references = [reference for _, reference in pairs]
         results[part] = score(hypotheses, references, translator.description.target) if pairs else None
         write_text(run / f"{part}.hyp", "".join(f"{line}\n" for line in hypotheses))
-    write_json(run / "results.json", results)
-    return results
+    write_json(run / "results.json", results | notes)
+    return results | notes

@@ -20,7 +20,6 @@ class Aligner:
     method: str = "eflomal"  # or "ibm4", which is what mgiza does
     stem: int = 5  # Words are aligned by this many letters, in lower case; 0 takes them as they are.
     effort: float = 1.0  # scales eflomal's number of sweeps
-    samplers: int = 1  # eflomal's independent chains
 
     def __post_init__(self) -> None:
         if self.method not in ("eflomal", "ibm4"):
@@ -57,7 +56,7 @@ def _one_way(sources: Sequence[Tokens], targets: Sequence[Tokens], aligner: Alig
         return [matrix for _, matrix in model.get_best_alignments(sources, targets)]
     # A sampler needs fewer sweeps over more text.
     sweeps = np.clip(np.round(aligner.effort * 1200 / len(sources) ** 0.5), 1, 50).astype(int) * SWEEPS
-    model.seed, model.num_samplers, model.deterministic = seed % 2**31, aligner.samplers, True
+    model.seed, model.num_samplers, model.deterministic = seed % 2**31, 1, True
     model.auto_iterations, model.emit_training_alignments = False, True
     model.set_iterations(*sweeps.tolist())
     _train(model, sweeps.sum())

@@ -62,7 +62,7 @@ def _entries(path: str | Path, encoding: str, values: array.array) -> Iterator[l
     promised: dict[int, int] = {}
     found: dict[int, int] = {}
     order = 0
-    for place, line in enumerate(read_lines(path, encoding), 1):
+    for place, line in enumerate(read_lines(path, encoding, "--encoding"), 1):
         line = line.strip(" \t")
         if line == "\\end\\":
             break

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from lrmt_jax.smt.options import Lookup
 from lrmt_jax.smt.search import MAX_WORDS, Limits, search, workspace
 
 BATCH = 256  # sentences that share their options
-MAX_NBEST = 1000
+MAX_NBEST = MAX_BEAM = 1000
 STOPS, PAUSES = set(".!?…؟।။።。！？"), set(",;:،，；：、")
 
 
@@ -29,6 +29,14 @@ class Search:
     def __post_init__(self) -> None:
         if min(self.stack, self.pops, self.options) < 1 or self.distortion < 0:
             raise UserError(f"{self} is not valid: the distortion limit must be at least 0, and the rest at least 1.")
+
+    def with_beam(self, beam: int | None) -> "Search":
+        """With stacks of that size, and pops in proportion."""
+        if beam is None:
+            return self
+        if not 1 <= beam <= MAX_BEAM:
+            raise UserError(f"The beam must be from 1 to {MAX_BEAM}, not {beam}.")
+        return replace(self, stack=beam, pops=max(beam * self.pops // self.stack, 1))
 
 
 class Hypothesis(NamedTuple):

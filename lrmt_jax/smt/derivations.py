@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrmt_jax.smt.compiled import kernel
+from lrmt_jax.smt.compiled import kernel, wide
 from lrmt_jax.smt.heap import ENTRY, pop, push
 from lrmt_jax.smt.language_model import EOS, START, Ngrams, advance, advance_row
 from lrmt_jax.smt.options import DEFAULT_WEIGHTS, DISTORTION, LM, REORDERING, Options
@@ -42,7 +42,7 @@ def read_best(best: int, hypotheses: np.ndarray, options: Options, ngrams: Ngram
     """Returns how many were found. Each derivation leaves an earlier one at one place, and takes the best way back."""
     steps, heap, n = found.steps, found.heap, len(found.hashes)
     steps[0].hypothesis, steps[0].following = best, NONE
-    size, used, count = push(heap, np.int64(0), hypotheses[best].score, np.int64(0)), np.int64(1), np.int64(0)
+    size, used, count = push(heap, wide(0), hypotheses[best].score, wide(0)), wide(1), wide(0)
     for _ in range(TRIES * n):
         if not size or count == n:
             break
@@ -88,7 +88,7 @@ def _describe(
 ) -> None:
     for i in range(len(features)):
         features[i] = 0
-    previous, state, words = hypotheses[0], np.int64(START), 0
+    previous, state, words = hypotheses[0], wide(START), 0
     while step != NONE:
         here = hypotheses[steps[step].hypothesis]
         for i in range(len(features)):
@@ -101,6 +101,6 @@ def _describe(
         if previous.option != NONE:
             features[REORDERING + NEXT + turn] += options.reordering[previous.option, NEXT + turn]
         previous, step, words = here, steps[step].following, max(words, here.end)
-    features[LM] += advance(ngrams, state, np.int64(EOS))[1]
+    features[LM] += advance(ngrams, state, wide(EOS))[1]
     turn = NEXT + (MONOTONE if previous.end == words else DISCONTINUOUS)
     features[REORDERING + turn] += options.reordering[previous.option, turn]

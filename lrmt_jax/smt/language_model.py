@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lrmt_jax.smt.arrays import Ragged, Tokens, load_arrays, number, save_arrays
-from lrmt_jax.smt.compiled import kernel
+from lrmt_jax.smt.compiled import kernel, wide
 from lrmt_jax.smt.trie import ABSENT, ROOT, Trie, child
 from lrmt_jax.storage.files import read_json, write_json
 
@@ -76,7 +76,7 @@ def longest_match(ngrams: Ngrams, state: int, word: int) -> tuple[int, float]:
         if node != ABSENT:
             return node, backoff
         backoff += ngrams.backoffs[state]
-        state = np.int64(ngrams.suffixes[state])
+        state = wide(ngrams.suffixes[state])
     return 1 + word, backoff
 
 
@@ -87,7 +87,7 @@ def advance(ngrams: Ngrams, state: int, word: int) -> tuple[int, float]:
     score += ngrams.probabilities[node]
     # Forgetting words that can't matter any more lets more hypotheses recombine.
     while ngrams.trie.children[node] == ngrams.trie.children[node + 1] and ngrams.backoffs[node] == 0:
-        node = np.int64(ngrams.suffixes[node])
+        node = wide(ngrams.suffixes[node])
     return node, score
 
 
@@ -95,7 +95,7 @@ def advance(ngrams: Ngrams, state: int, word: int) -> tuple[int, float]:
 def advance_row(ngrams: Ngrams, state: int, rows: Ragged, row: int) -> tuple[int, float]:
     total = 0.0
     for i in range(rows.offsets[row], rows.offsets[row + 1]):
-        state, score = advance(ngrams, state, np.int64(rows.values[i]))
+        state, score = advance(ngrams, state, wide(rows.values[i]))
         total += score
     return state, total
 
@@ -111,5 +111,5 @@ def _link_suffixes(ngrams: Ngrams) -> None:
     trie = ngrams.trie
     for parent in range(1, len(trie.words)):
         for node in range(trie.children[parent], trie.children[parent + 1]):
-            shorter = np.int64(ngrams.suffixes[parent])
-            ngrams.suffixes[node] = longest_match(ngrams, shorter, np.int64(trie.words[node]))[0]
+            shorter = wide(ngrams.suffixes[parent])
+            ngrams.suffixes[node] = longest_match(ngrams, shorter, wide(trie.words[node]))[0]

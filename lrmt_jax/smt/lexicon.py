@@ -14,5 +14,5 @@ def extract_lexicon(pairs: Iterable[Pair], aligner: Aligner, seed: int) -> list[
     source_words, target_words, (source, target, source_links, target_links) = align_corpus(pairs, aligner, seed)
     links = np.stack([source.values[source_links], target.values[target_links]], axis=1)
     links, counts = np.unique(links, axis=0, return_counts=True)
-    mutual = np.intersect1d(*(best_of_each(side, counts, 1) for side in links.T))
+    mutual = np.intersect1d(best_of_each(links[:, 0], counts, 1), best_of_each(links[:, 1], counts, 1))
     return [(source_words[f], target_words[e]) for f, e in links[mutual[np.argsort(-counts[mutual], kind="stable")]]]

@@ -67,7 +67,7 @@ def _read_pairs(path: str | Path, encoding: str, width: int) -> tuple[list[str],
 
     def phrases() -> Iterator[Tokens]:
         for place, (source, target, scores, *_) in _records(path, encoding, "source ||| target ||| scores"):
-            row = [_number(place, score) for score in scores]
+            row = [finite_number(place, score) for score in scores]
             if source[-1:] == ["[X]"] or not (source and target):
                 raise UserError(f"{place}: both phrases need words, and hierarchical rules are not supported.")
             if len(row) < width or row[width:] not in ([], [OLD_PHRASE_PENALTY]) or min(row) < 0:
@@ -81,12 +81,16 @@ def _read_pairs(path: str | Path, encoding: str, width: int) -> tuple[list[str],
     return words, rows, np.log(np.maximum(values, math.exp(FLOOR))).astype(np.float32).reshape(-1, width)
 
 
+def named_values(values: Iterable[float], digits: int = 6) -> list[str]:
+    """Feature values, or weights, as "Name0= v v"."""
+    texts = (f"{value + 0:.{digits}g}" for value in values)
+    return [" ".join([f"{name}=", *itertools.islice(texts, len(size))]) for name, size in FEATURES.items()]
+
+
 def nbest_lines(lists: Iterable[Sequence[Translation]]) -> Iterator[str]:
     for sentence, translations in enumerate(lists):
-        for translation in translations:
-            values = (f"{value + 0:.6g}" for value in translation.features)
-            named = (" ".join([f"{name}=", *itertools.islice(values, len(size))]) for name, size in FEATURES.items())
-            yield f"{sentence} ||| {' '.join(translation.tokens)} ||| {' '.join(named)} ||| {translation.score:.6g}"
+        for _, score, features, tokens in translations:
+            yield f"{sentence} ||| {' '.join(tokens)} ||| {' '.join(named_values(features))} ||| {score:.6g}"
 
 
 def read_nbest(path: str | Path, encoding: str = "utf-8") -> Iterator[Entry]:
@@ -101,12 +105,12 @@ def read_nbest(path: str | Path, encoding: str = "utf-8") -> Iterator[Entry]:
             if field.endswith(("=", ":")):
                 name = field[:-1]
             else:
-                features.setdefault(name, []).append(_number(place, field))
-        yield Entry(int(sentence[0]), tokens, features, _number(place, total[0]))
+                features.setdefault(name, []).append(finite_number(place, field))
+        yield Entry(int(sentence[0]), tokens, features, finite_number(place, total[0]))
 
 
 def _records(path: str | Path, encoding: str, form: str) -> Iterator[tuple[str, list[list[str]]]]:
-    for line_number, line in enumerate(read_lines(path, encoding), 1):
+    for line_number, line in enumerate(read_lines(path, encoding, "--encoding"), 1):
         if line.strip():
             place, fields = f"{path}, line {line_number}", line.split("|||")
             if len(fields) <= form.count("|||"):
@@ -114,7 +118,7 @@ def _records(path: str | Path, encoding: str, form: str) -> Iterator[tuple[str, 
             yield place, [re.findall("[^ \t]+", field) for field in fields]
 
 
-def _number(place: str, text: str) -> float:
+def finite_number(place: str, text: str) -> float:
     try:
         if math.isfinite(value := float(text)):
             return value

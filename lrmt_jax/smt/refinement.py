@@ -21,9 +21,10 @@ def refine(
     targets: Sequence[Tokens],
     settings: Extraction,
     seed: int,
+    beam: int | None = None,
 ) -> tuple[System, System]:
     """One round, with both directions' translations pooled. The systems get new tables, and should be tuned again."""
-    pairs = [pair[::-1] for pair in back_translate(forward, sources)] + back_translate(backward, targets)
+    pairs = [pair[::-1] for pair in back_translate(forward, sources, beam)] + back_translate(backward, targets, beam)
     source_words, target_words, aligned = align_corpus(pairs, settings.aligner, seed)
     flipped = Aligned(aligned.target, aligned.source, aligned.target_links, aligned.source_links)
     return (
@@ -40,3 +41,10 @@ def _with_table(system: System, table: PhraseTable) -> System:
 def draw(sentences: Sequence[Tokens], size: int, seed: int) -> list[Tokens]:
     """A sample for one round."""
     return [sentences[i] for i in np.random.default_rng(seed).permutation(len(sentences))[:size]]
+
+
+def copy_rate(system: System, sentences: Sequence[Tokens]) -> float:
+    """The share of the translations' words, of those with letters, that their sources have too."""
+    pairs = back_translate(system, sentences)
+    copied = [word in source for words, source in pairs for word in words if any(map(str.isalpha, word))]
+    return sum(copied) / max(len(copied), 1)

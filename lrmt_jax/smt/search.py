@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrmt_jax.smt.compiled import kernel
+from lrmt_jax.smt.compiled import kernel, wide
 from lrmt_jax.smt.heap import ENTRY, pop, push
 from lrmt_jax.smt.language_model import EOS, START, Ngrams, advance, advance_row
 from lrmt_jax.smt.options import DISTORTION, LM, REORDERING, Options
@@ -88,10 +88,10 @@ def search(
             extension.option += 1
             if extension.option < extension.stop:
                 size = push(heap, size, extension.score + extension.future + options.estimates[extension.option], item)
-        size = np.int64(0)
+        size = wide(0)
         for head in work.slots:
             if head != NONE:
-                size = push(heap, size, hypotheses[head].score + hypotheses[head].future, np.int64(head))
+                size = push(heap, size, hypotheses[head].score + hypotheses[head].future, wide(head))
         work.sizes[covered] = min(size, limits.stack)
         for rank in range(work.sizes[covered]):
             work.stacks[covered, rank] = heap[0].item
@@ -129,11 +129,11 @@ def _propose(
     covered: int, spans: np.ndarray, options: Options, weights: np.ndarray, limits: Limits, work: Workspace
 ) -> int:
     """Fills the heap with the extensions that lead to a stack, and returns their number."""
-    words, size = len(spans), np.int64(0)
+    words, size = len(spans), wide(0)
     for length in range(1, min(covered, spans.shape[1]) + 1):
         for rank in range(work.sizes[covered - length]):
             index = work.stacks[covered - length, rank]
-            previous, gap = work.hypotheses[index], np.int64(0)
+            previous, gap = work.hypotheses[index], wide(0)
             while previous.coverage >> gap & 1:
                 gap += 1
             # Beyond the first gap, a phrase must end near enough to jump back to it.
@@ -164,7 +164,7 @@ def _extend(
     turn = orientation(previous, start, end)
     score = by["score"] + options.scores[option] + weights[REORDERING + turn] * options.reordering[option, turn]
     if new["coverage"] == (1 << words) - 1:
-        fluency += advance(ngrams, new["state"], np.int64(EOS))[1]
+        fluency += advance(ngrams, new["state"], wide(EOS))[1]
         turn = NEXT + (MONOTONE if end == words else DISCONTINUOUS)
         score += weights[REORDERING + turn] * options.reordering[option, turn]
     new["score"] = score + weights[LM] * fluency
@@ -190,7 +190,7 @@ def _recombine(index: int, reordering: np.ndarray, complete: bool, hypotheses: n
         slot = ((new.coverage * 1_000_003 + new.state) * 67 + new.end) * 0x2545F4914F6CDD1D >> 36 & len(slots) - 1
         while slots[slot] != NONE and not _same_future(new, hypotheses[slots[slot]], reordering):
             slot = slot + 1 & len(slots) - 1
-    better, worse = NONE, np.int64(slots[slot])
+    better, worse = NONE, wide(slots[slot])
     while worse != NONE and hypotheses[worse].score >= new.score:
         better, worse = worse, hypotheses[worse].worse
     new.worse = worse

@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -18,9 +18,15 @@ from lrmt_jax.smt.options import DEFAULT_WEIGHTS, Lookup
 from lrmt_jax.smt.phrase_table import PhraseTable
 from lrmt_jax.smt.tokeniser import Tokeniser
 from lrmt_jax.storage.files import read_json, write_json
+from lrmt_jax.storage.run_folder import SYSTEM, read_record
 
-MARKER = "system.json"  # written last
 CHUNK = 4096  # lines that are read ahead
+REVERSE = "reverse"  # the subfolder of a run's `model/` that holds the opposite direction, if it has one
+
+
+class Languages(NamedTuple):
+    source: str
+    target: str
 
 
 class Translation(NamedTuple):
@@ -40,6 +46,10 @@ class System:
     search: Search = field(default_factory=Search)
     stand_ins: bool = True  # whether an unknown word may be read as a known form of it, or as two known words
 
+    @property
+    def description(self) -> Languages:
+        return Languages(self.source.language, self.target.language)
+
     def translate(self, lines: Iterable[str], beam: int | None = None) -> list[str]:
         """One translation for each line. Blank lines stay blank."""
         return [best.text for (best,) in self.nbest(lines, 1, beam)]
@@ -50,23 +60,24 @@ class System:
         """Yields up to `n` distinct translations of each line, best first. `beam` is the size of a stack."""
         if isinstance(lines, str):
             raise TypeError("expected a list of lines, not one string")
-        lines, weights, search = iter(lines), np.array(self.weights), self.search
-        if beam is not None:
-            search = replace(search, stack=beam, pops=max(beam * search.pops // search.stack, 1))
+        lines, weights = iter(lines), np.array(self.weights)
         while block := [self.source.tokenise(line) for line in itertools.islice(lines, chunk)]:
-            for hypotheses in self.decode(block, n, search):
+            for hypotheses in self.decode(block, n, beam):
                 distinct: dict[str, Translation] = {}
                 for tokens, features in hypotheses:
                     text = self.target.detokenise(tokens)
                     distinct.setdefault(text, Translation(text, float(features @ weights), features, tokens))
                 yield list(distinct.values())
 
-    def decode(self, sentences: Sequence[Tokens], n: int = 1, search: Search | None = None) -> list[list[Hypothesis]]:
+    def score(self, pairs: Iterable[tuple[str, str]]) -> NoReturn:
+        raise UserError("a phrase-based system can't score given translations: that needs a neural model")
+
+    def decode(self, sentences: Sequence[Tokens], n: int = 1, beam: int | None = None) -> list[list[Hypothesis]]:
         """As `nbest`, from tokens to tokens."""
         if self.stand_ins:
             known = {word: self._stand_in(word) for word in set(itertools.chain.from_iterable(sentences))}
             sentences = [[token for word in sentence for token in known[word]] for sentence in sentences]
-        return decode(sentences, self._lookup, np.array(self.weights, float), search or self.search, n)
+        return decode(sentences, self._lookup, np.array(self.weights, float), self.search.with_beam(beam), n)
 
     @cached_property
     def _lookup(self) -> Lookup:
@@ -77,19 +88,19 @@ class System:
         return StandIns(self.table.translatable_words())
 
     def save(self, folder: Path) -> None:
-        (folder / MARKER).unlink(missing_ok=True)
+        (folder / SYSTEM).unlink(missing_ok=True)
         self.table.save(folder / "table")
         self.language_model.save(folder / "language-model")
         self.source.save(folder / "source.json")
         self.target.save(folder / "target.json")
         settings = {"weights": self.weights, "search": asdict(self.search), "stand_ins": self.stand_ins}
-        write_json(folder / MARKER, settings)
+        write_json(folder / SYSTEM, settings)
 
     @classmethod
     def load(cls, folder: Path) -> "System":
-        if not (folder / MARKER).is_file():
-            raise UserError(f"{folder} holds no phrase-based system: {MARKER} is missing.")
-        settings = read_json(folder / MARKER)
+        if not (folder / SYSTEM).is_file():
+            raise UserError(f"{folder} holds no phrase-based system: {SYSTEM} is missing.")
+        settings = read_json(folder / SYSTEM)
         return cls(
             Tokeniser.load(folder / "source.json"),
             Tokeniser.load(folder / "target.json"),
@@ -99,3 +110,11 @@ class System:
             Search(**settings["search"]),
             settings["stand_ins"],
         )
+
+
+def load_system(run: Path, source: str | None = None, target: str | None = None) -> System:
+    """A run's system; or its reverse, if it has one and either language asks for that."""
+    read_record(run)
+    system, reverse = System.load(run / "model"), run / "model" / REVERSE
+    backward = source == system.target.language or target == system.source.language
+    return System.load(reverse) if backward and reverse.exists() else system

@@ -19,6 +19,7 @@ from lrmt_jax.storage.files import read_json, write_json
 
 SAMPLE = 2000  # lines that decide how a language is written
 LEARNING_LINES = 1_000_000
+RIVAL_SPELLING = 0.5  # Less common than this, beside the commonest, a spelling is taken for carelessness.
 CHUNK = 200  # words given to sacremoses at once: some of its steps are quadratic
 SPACE = "&#32;"  # In a script without spaces, a space is a token.
 _UNSPACED = regex.compile(r"(?P<han>\p{Han}+)|[\p{Latin}\p{Cyrillic}\p{Greek}\d]+|\s|\X")
@@ -125,10 +126,18 @@ def learn_tokeniser(lines: Iterable[str], language: str, *, split_below: int = 0
     return replace(plain, spellings=_spellings(counts), compounds=compounds, joined=joined)
 
 
+def tokeniser_of_words(words: Sequence[str], language: str) -> Tokeniser:
+    """For another toolkit's system, of which only the vocabulary is known."""
+    spellings = _spellings(Counter(sorted(words, reverse=True)))  # Lower case comes first.
+    return Tokeniser(language, writing_system(words), is_decomposed(words), True, spellings)
+
+
 def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
     spellings: dict[str, list[str]] = {}
-    for word, _ in counts.most_common():
-        spellings.setdefault(word.lower(), []).append(word)
+    for word, count in counts.most_common():
+        known = spellings.setdefault(word.lower(), [word])
+        if word not in known and count >= RIVAL_SPELLING * counts[known[0]]:
+            known.append(word)
     return spellings
 
 

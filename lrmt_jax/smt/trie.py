@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lrmt_jax.smt.arrays import Ragged, offsets_of
-from lrmt_jax.smt.compiled import kernel
+from lrmt_jax.smt.compiled import kernel, wide
 
 ROOT, ABSENT = 0, -1
 
@@ -58,7 +58,7 @@ def build_trie(tokens: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> t
 
 @kernel
 def child(trie: Trie, node: int, word: int) -> int:
-    low = np.int64(trie.children[node])
+    low = wide(trie.children[node])
     size = trie.children[node + 1] - low
     while size > 1:
         half = size >> 1
@@ -73,9 +73,9 @@ def find_spans(trie: Trie, sentences: Ragged, nodes: np.ndarray) -> None:
     for sentence in range(len(sentences.offsets) - 1):
         end = sentences.offsets[sentence + 1]
         for start in range(sentences.offsets[sentence], end):
-            node = np.int64(ROOT)
+            node = wide(ROOT)
             for depth in range(min(nodes.shape[1], end - start)):
-                node = child(trie, node, np.int64(sentences.values[start + depth]))
+                node = child(trie, node, wide(sentences.values[start + depth]))
                 if node == ABSENT:
                     break
                 nodes[start, depth] = node

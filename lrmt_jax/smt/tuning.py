@@ -30,13 +30,13 @@ def tune(system: System, pairs: Sequence[Pair], settings: Tuning, seed: int) -> 
     if not pairs:
         raise UserError(f"There is nothing to tune on: no pair has from 1 to {MAX_TOKENS} tokens on each side.")
     sources, pool = [source for source, _ in pairs], mira.Pool(target for _, target in pairs)
-    best, best_score = system, -1.0
+    best, best_score, scores = system, -1.0, []
     for iteration in range(settings.iterations + 1):
         last = iteration == settings.iterations
         lists = system.decode(sources, 1 if last else settings.nbest)
         # The penalty for unknown words stays fixed.
         score = mira.bleu(pool.add([(tokens, features[:UNKNOWN]) for tokens, features in row] for row in lists))
-        log.info(f"Tuning, iteration {iteration}: BLEU {100 * score:.2f} on tokens")
+        scores.append(f"{100 * score:.1f}")
         if score > best_score:
             best, best_score = system, score
         if last:
@@ -47,12 +47,14 @@ def tune(system: System, pairs: Sequence[Pair], settings: Tuning, seed: int) -> 
         if np.abs(weights - before).max() < CONVERGED:
             break
         system = replace(system, weights=(*weights.tolist(), *system.weights[UNKNOWN:]))
+    log.info(f"Tuning {'→'.join(system.description)}, BLEU on tokens: {' '.join(scores)}")
     return best
 
 
-def back_translate(system: System, sentences: Sequence[Tokens]) -> list[Pair]:
+def back_translate(system: System, sentences: Sequence[Tokens], beam: int | None = None) -> list[Pair]:
     """Pairs of (translation, sentence): training or tuning text for the opposite direction."""
-    return [(best.tokens, sentence) for (best,), sentence in zip(system.decode(sentences), sentences, strict=True)]
+    found = system.decode(sentences, beam=beam)
+    return [(best.tokens, sentence) for (best,), sentence in zip(found, sentences, strict=True)]
 
 
 def tune_without_pairs(

@@ -26,9 +26,11 @@ OWN_NAMES = {
     "encode",
     "vectors",
     "systems",
+    "map",
     "train",
     "model",
 }
+SYSTEM = "system.json"  # the last file of a phrase-based system to be written
 
 
 def read_record(run: Path) -> dict[str, Any]:
@@ -41,6 +43,16 @@ def read_record(run: Path) -> dict[str, Any]:
     if record["format"] > FORMAT:
         raise UserError(f"{run} has format {record['format']}, and this release reads up to {FORMAT}: upgrade lrmt_jax")
     return record
+
+
+def is_phrase_based(run: Path) -> bool:
+    return (run / "model" / SYSTEM).exists()
+
+
+def neural(run: Path, purpose: str) -> Path:
+    if is_phrase_based(run):
+        raise UserError(f"{run} is a phrase-based system, and {purpose} needs a neural model")
+    return run
 
 
 def write_record(run: Path, **fields: Any) -> None:
@@ -75,6 +87,6 @@ def stage(folder: Path, inputs: Any, work: Callable[[Path], Any]) -> Any:
         marker.unlink(missing_ok=True)
         if folder.exists():
             shutil.rmtree(folder)
-        folder.mkdir()
+        folder.mkdir(parents=True)
         write_json(marker, {"fingerprint": fingerprint, "result": work(folder)})
     return read_json(marker)["result"]

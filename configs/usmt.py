@@ -1,0 +1,19 @@
+"""A phrase-based system from monolingual text alone: an induced table, refined on its own translations."""
+
+from ml_collections import ConfigDict
+
+from lrmt_jax.configs import base, smt
+
+
+def get_config(variant: str = "", *, name: str = "usmt") -> ConfigDict:
+    config = base.get_config(variant, name=name, variants=("paper",))
+    config.pipeline, config.data.max_length, config.vectors.kind = "usmt", 100, "word2vec"
+    config.smt.update(split_source=20, split_target=5, longest=4, effort=0.15)
+    if variant == "paper":
+        smt.moses(config)
+        config.vectors.update(kind="fasttext", window=5, epochs=5)
+        config.usmt.update(width=512, mapping="robust:paper", seed_words="none", phrases=300_000, targets=300)
+        config.usmt.update(
+            longest=6, joining=100.0, sharpness=30.0, rounds=4, sentences=1_500_000, growth=1.0, beam=200
+        )
+    return config
