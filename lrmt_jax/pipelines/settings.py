@@ -46,6 +46,7 @@ MAXIMA = {
     **dict.fromkeys(("smt.order", "smt.longest", "usmt.longest"), 20),
     **dict.fromkeys(("smt.stack", "smt.options", "tuning.nbest", "usmt.beam", "usmt.targets"), 1000),
     "smt.pops": 100_000,
+    "smt.lines": 50_000_000,
     "usmt.width": 4096,
     "usmt.rounds": 100,
     "usmt.sentences": 1_500_000,

@@ -11,7 +11,7 @@ from lrmt_jax.smt.options import DEFAULT_WEIGHTS, DISTORTION, LM, REORDERING, Op
 from lrmt_jax.smt.phrase_table import DISCONTINUOUS, MONOTONE, NEXT
 from lrmt_jax.smt.search import NONE, orientation
 
-TRIES = 20  # derivations examined for each translation asked for
+TRIES, SPARE_TRIES = 20, 500  # derivations examined for each translation asked for, and besides
 # The end of a derivation: a hypothesis, and the step that follows it.
 STEP = np.dtype([("hypothesis", "i8"), ("following", "i8")])
 
@@ -26,7 +26,7 @@ class Found(NamedTuple):
 
 
 def room_for(n: int, words: int, longest_output: int) -> Found:
-    steps = 2 * TRIES * n * (words + 1)
+    steps = 2 * (TRIES * n + SPARE_TRIES) * (words + 1)
     return Found(
         np.empty((n, len(DEFAULT_WEIGHTS))),
         np.empty(n * words * longest_output, np.int32),
@@ -43,7 +43,7 @@ def read_best(best: int, hypotheses: np.ndarray, options: Options, ngrams: Ngram
     steps, heap, n = found.steps, found.heap, len(found.hashes)
     steps[0].hypothesis, steps[0].following = best, NONE
     size, used, count = push(heap, wide(0), hypotheses[best].score, wide(0)), wide(1), wide(0)
-    for _ in range(TRIES * n):
+    for _ in range(TRIES * n + SPARE_TRIES):
         if not size or count == n:
             break
         total, step = heap[0].priority, heap[0].item

@@ -12,7 +12,7 @@ import regex
 from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
 
 from lrmt_jax.data.orthography import is_decomposed, normalise, writing_system
-from lrmt_jax.data.words import _jieba
+from lrmt_jax.data.words import split_words
 from lrmt_jax.smt.arrays import Tokens
 from lrmt_jax.smt.compounds import find_compounds
 from lrmt_jax.storage.files import read_json, write_json
@@ -83,7 +83,7 @@ class Tokeniser:
             return [token for chunk in chunks for token in tokenizer.tokenize(chunk)]
         tokens: list[str] = []
         for match in _UNSPACED.finditer(line):
-            tokens += _jieba().cut(match[0]) if match.lastgroup and self.writing == "chinese" else [match[0]]
+            tokens += split_words(match[0], True) if match.lastgroup and self.writing == "chinese" else [match[0]]
         return [SPACE if token.isspace() else tokenizer.escape_xml(token) for token in tokens]
 
     def _truecase(self, tokens: Tokens) -> Iterator[str]:
