@@ -1,10 +1,9 @@
 """Attention that reads only the visible keys, so packed rows and half-empty caches cost only what they hold."""
 
-from functools import partial
+from functools import cache
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -26,139 +25,133 @@ def _find(visible: Any, length: int, places: Any) -> int:
 
 
 @inlined
-def _dots(x: Any, rows: Any, width: int, depth: int, places: Any, count: int, out: Any) -> None:
-    for i in range(count):
-        row, sums = rows + places[i] * width, v.splat(ZERO, LANES)
+def _dots(x: Any, y: Any, heads: int, depth: int, out: Any) -> None:
+    zeros = v.splat(ZERO, LANES)
+    for h in range(heads):
+        sums = zeros
         for d in range(0, depth, LANES):
-            sums = sums + v.load(x + d, LANES) * v.load(row + d, LANES)
-        out[i] = v.total(sums)
+            place = h * depth + d
+            sums = sums + v.load_first(x + place, depth - d, zeros) * v.load_first(y + place, depth - d, zeros)
+        out[h] = v.total(sums)
 
 
 @inlined
-def _blend(weights: Any, rows: Any, width: int, depth: int, places: Any, count: int, out: Any) -> None:
-    for d in range(0, depth, LANES):
-        sums = v.splat(ZERO, LANES)
-        for i in range(count):
-            sums = sums + v.load(rows + (places[i] * width + d), LANES) * weights[i]
-        v.store(out + d, sums)
-
-
-@inlined
-def _spread(weights: Any, rows: Any, width: int, depth: int, places: Any, count: int, x: Any) -> None:
-    for d in range(0, depth, LANES):
-        part = v.load(x + d, LANES)
-        for i in range(count):
-            row = rows + (places[i] * width + d)
-            v.store(row, v.load(row, LANES) + part * weights[i])
-
-
-@inlined
-def _weigh(query: Any, keys: Any, heads: int, depth: int, places: Any, count: int, scale: Any, weights: Any) -> int:
-    """Writes each head's softmax, and returns how far apart they lie."""
-    gap = (count // LANES + 1) * LANES
+def _add(x: Any, weights: Any, heads: int, depth: int, out: Any) -> None:
+    zeros = v.splat(ZERO, LANES)
     for h in range(heads):
-        v.store(weights + ((h + 1) * gap - LANES), v.splat(LOWEST, LANES))
-        _dots(query + h * depth, keys + h * depth, heads * depth, depth, places, count, weights + h * gap)
-    for h in range(heads):
-        own, tops, sums = weights + h * gap, v.splat(LOWEST, LANES), v.splat(ZERO, LANES)
-        for i in range(0, count, LANES):
-            tops = v.maximum(tops, v.load(own + i, LANES))
-        top = v.largest(tops)
-        for i in range(0, count, LANES):
-            odds = v.exp((v.load(own + i, LANES) - top) * scale)
-            v.store(own + i, odds)
+        weight = weights[h]
+        for d in range(0, depth, LANES):
+            place = h * depth + d
+            added = v.load_first(x + place, depth - d, zeros) * weight
+            v.store_first(out + place, depth - d, v.load_first(out + place, depth - d, zeros) + added)
+
+
+@inlined
+def _softmax(scores: Any, count: int, gap: int, scale: Any) -> None:
+    """Over keys, which lie `gap` apart. Each lane is a head."""
+    for h in range(0, gap, LANES):
+        own, tops, sums = scores + h, v.splat(LOWEST, LANES), v.splat(ZERO, LANES)
+        for i in range(count):
+            tops = v.maximum(tops, v.load(own + i * gap, LANES))
+        for i in range(count):
+            odds = v.exp((v.load(own + i * gap, LANES) - tops) * scale)
+            v.store(own + i * gap, odds)
             sums = sums + odds
-        share = ONE / v.total(sums)
-        for i in range(0, count, LANES):
-            v.store(own + i, v.load(own + i, LANES) * share)
-    return gap
+        shares = v.splat(ONE, LANES) / sums
+        for i in range(count):
+            v.store(own + i * gap, v.load(own + i * gap, LANES) * shares)
 
 
 @inlined
-def _drop(weights: Any, mask: Any, places: Any, count: int) -> None:
-    for i in range(count):
-        weights[i] *= mask[places[i]]
+def _drop(weights: Any, mask: Any, heads: int, length: int) -> None:
+    for h in range(heads):
+        weights[h] *= mask[h * length]
 
 
-@Kernel
-def _forward(frame: Any, row: int) -> None:
-    given, visible, masks = settings(frame), buffer(frame, 3, np.uint8), buffer(frame, 4, np.float32)
-    queries, length, heads, depth, dropping = given[0], given[1], given[2], given[3], given[4]
-    width, scale = heads * depth, ONE / v.root(np.float32(given[5]))
-    start = row * length * width
-    keys, values = buffer(frame, 1, np.float32) + start, buffer(frame, 2, np.float32) + start
-    places, weights = on_heap(length + 1, np.int32), on_heap(heads * (length + LANES), np.float32)
-    for n in range(row * queries, (row + 1) * queries):
-        query, out = buffer(frame, 0, np.float32) + n * width, buffer(frame, 5, np.float32) + n * width
-        if np.isnan(query[0]):
-            v.fill(out, width, NAN)
-            continue
-        count = _find(visible + n * length, length, places)
-        gap = _weigh(query, keys, heads, depth, places, count, scale, weights)
-        for h in range(heads):
-            if dropping:
-                _drop(weights + h * gap, masks + (n * heads + h) * length, places, count)
-            _blend(weights + h * gap, values + h * depth, width, depth, places, count, out + h * depth)
-    free(places)
-    free(weights)
+@cache
+def _kernels(heads: int, depth: int) -> tuple[Kernel, Kernel]:
+    """Compiled for one shape of heads, so that their short loops unroll."""
+    width, scale, gap = heads * depth, depth**-0.5, -(-heads // LANES) * LANES
 
-
-@Kernel
-def _backward(frame: Any, row: int) -> None:
-    given, visible, masks = settings(frame), buffer(frame, 3, np.uint8), buffer(frame, 4, np.float32)
-    queries, length, heads, depth, dropping = given[0], given[1], given[2], given[3], given[4]
-    width, scale = heads * depth, ONE / v.root(np.float32(given[5]))
-    start = row * length * width
-    keys, values = buffer(frame, 1, np.float32) + start, buffer(frame, 2, np.float32) + start
-    to_keys, to_values = buffer(frame, 7, np.float32) + start, buffer(frame, 8, np.float32) + start
-    v.fill(to_keys, length * width, ZERO)
-    v.fill(to_values, length * width, ZERO)
-    places, weights = on_heap(length + 1, np.int32), on_heap(heads * (length + LANES), np.float32)
-    to_scores = on_heap(length, np.float32)
-    for n in range(row * queries, (row + 1) * queries):
-        query, grad = buffer(frame, 0, np.float32) + n * width, buffer(frame, 5, np.float32) + n * width
-        count, to_query = _find(visible + n * length, length, places), buffer(frame, 6, np.float32) + n * width
-        gap = _weigh(query, keys, heads, depth, places, count, scale, weights)
-        for h in range(heads):
-            own, mask, d, mean = weights + h * gap, masks + (n * heads + h) * length, h * depth, ZERO
-            _dots(grad + d, values + d, width, depth, places, count, to_scores)
-            if dropping:
-                _drop(to_scores, mask, places, count)
+    @Kernel
+    def forward(frame: Any, row: int) -> None:
+        given, visible, masks = settings(frame), buffer(frame, 3, np.uint8), buffer(frame, 4, np.float32)
+        queries, length, dropping, start = given[0], given[1], given[2], row * given[1] * width
+        keys, values = buffer(frame, 1, np.float32) + start, buffer(frame, 2, np.float32) + start
+        places, weights = on_heap(length + 1, np.int32), on_heap(length * gap, np.float32)
+        for n in range(row * queries, (row + 1) * queries):
+            query, out = buffer(frame, 0, np.float32) + n * width, buffer(frame, 5, np.float32) + n * width
+            if np.isnan(query[0]):
+                v.fill(out, width, NAN)
+                continue
+            count = _find(visible + n * length, length, places)
+            v.fill(weights, count * gap, ZERO)
             for i in range(count):
-                mean += own[i] * to_scores[i]
+                _dots(query, keys + places[i] * width, heads, depth, weights + i * gap)
+            _softmax(weights, count, gap, np.float32(scale))
+            v.fill(out, width, ZERO)
             for i in range(count):
-                to_scores[i] = own[i] * (to_scores[i] - mean) * scale
-            if dropping:
-                _drop(own, mask, places, count)
-            _blend(to_scores, keys + d, width, depth, places, count, to_query + d)
-            _spread(to_scores, to_keys + d, width, depth, places, count, query + d)
-            _spread(own, to_values + d, width, depth, places, count, grad + d)
-    free(places)
-    free(weights)
-    free(to_scores)
+                if dropping:
+                    _drop(weights + i * gap, masks + (n * heads * length + places[i]), heads, length)
+                _add(values + places[i] * width, weights + i * gap, heads, depth, out)
+        free(places)
+        free(weights)
+
+    @Kernel
+    def backward(frame: Any, row: int) -> None:
+        given, visible, masks = settings(frame), buffer(frame, 3, np.uint8), buffer(frame, 4, np.float32)
+        queries, length, dropping, start = given[0], given[1], given[2], row * given[1] * width
+        keys, values = buffer(frame, 1, np.float32) + start, buffer(frame, 2, np.float32) + start
+        to_keys, to_values = buffer(frame, 7, np.float32) + start, buffer(frame, 8, np.float32) + start
+        v.fill(to_keys, length * width, ZERO)
+        v.fill(to_values, length * width, ZERO)
+        places, weights = on_heap(length + 1, np.int32), on_heap(2 * length * gap, np.float32)
+        for n in range(row * queries, (row + 1) * queries):
+            query, grad = buffer(frame, 0, np.float32) + n * width, buffer(frame, 5, np.float32) + n * width
+            count, to_query = _find(visible + n * length, length, places), buffer(frame, 6, np.float32) + n * width
+            mask, slopes = masks + n * heads * length, weights + count * gap
+            v.fill(weights, 2 * count * gap, ZERO)
+            for i in range(count):
+                _dots(query, keys + places[i] * width, heads, depth, weights + i * gap)
+                _dots(grad, values + places[i] * width, heads, depth, slopes + i * gap)
+                if dropping:
+                    _drop(slopes + i * gap, mask + places[i], heads, length)
+            _softmax(weights, count, gap, np.float32(scale))
+            for h in range(0, gap, LANES):
+                means = v.splat(ZERO, LANES)
+                for i in range(h, count * gap, gap):
+                    means = means + v.load(weights + i, LANES) * v.load(slopes + i, LANES)
+                for i in range(h, count * gap, gap):
+                    v.store(slopes + i, v.load(weights + i, LANES) * (v.load(slopes + i, LANES) - means) * np.float32(scale))
+            v.fill(to_query, width, ZERO)
+            for i in range(count):
+                if dropping:
+                    _drop(weights + i * gap, mask + places[i], heads, length)
+                _add(keys + places[i] * width, slopes + i * gap, heads, depth, to_query)
+                _add(query, slopes + i * gap, heads, depth, to_keys + places[i] * width)
+                _add(grad, weights + i * gap, heads, depth, to_values + places[i] * width)
+        free(places)
+        free(weights)
+
+    return forward, backward
 
 
-def _run(kernel: Kernel, depth: int, inputs: tuple, outputs: Any) -> Any:
-    """`depth` is a head's, before padding."""
+def _run(backward: bool, inputs: tuple, outputs: Any) -> Any:
     queries, keys, _, _, mask = inputs[:5]
-    return kernel(inputs, outputs, len(keys), queries.shape[1], *keys.shape[1:], mask.ndim > 0, depth)
+    kernel = _kernels(*keys.shape[2:])[backward]
+    return kernel(inputs, outputs, len(keys), queries.shape[1], keys.shape[1], mask.ndim > 0)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _attend(depth: int, queries: Array, keys: Array, values: Array, visible: Array, mask: Array) -> Array:
-    return _run(_forward, depth, (queries, keys, values, visible, mask), queries)
-
-
-_attend.defvjp(
-    lambda depth, *inputs: (_attend(depth, *inputs), inputs),
-    lambda depth, inputs, grad: (*_run(_backward, depth, (*inputs, grad), inputs[:3]), None, None),
-)
-
-
+@jax.custom_vjp
 def attend(queries: Array, keys: Array, values: Array, visible: Array, mask: Array) -> Array:
-    """As `models.attention.attend`, with dropout's mask or a scalar. A query that is NaN takes no work."""
-    rows, count, _, depth = queries.shape
-    inputs = [queries, keys, values]
-    if depth % LANES:
-        inputs = [jnp.pad(x, ((0, 0), (0, 0), (0, 0), (0, -depth % LANES))) for x in inputs]
-    return _attend(depth, *inputs, jnp.broadcast_to(visible, (rows, count, keys.shape[1])), mask)[..., :depth]
+    """As `models.attention.attend`, with a row of `visible` for each query, and dropout's mask or a scalar.
+
+    A query that is NaN takes no work.
+    """
+    return _run(False, (queries, keys, values, visible, mask), queries)
+
+
+attend.defvjp(
+    lambda *inputs: (attend(*inputs), inputs),
+    lambda inputs, grad: (*_run(True, (*inputs, grad), inputs[:3]), None, None),
+)

@@ -29,7 +29,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 Words = types.CPointer(types.int64)
 _yield = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.int32())
 # Cached code can't hold addresses, so it finds them in a table whose name is linked when the code is loaded.
-_table = np.zeros(32, np.int64)
+_table = np.zeros(1024, np.int64)
 llvmlite.binding.add_symbol("lrmt_kernel_table", _table.ctypes.data)
 
 

@@ -77,6 +77,12 @@ def free(builder: Any, _: Any, pointer: Any) -> None:
     declared(builder, "free", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t))
 
 
+@instruction(lambda pointer: types.none)
+def prefetch(builder: Any, _: Any, pointer: Any) -> None:
+    """Asks for a line of data, to read, in every cache. Any address will do."""
+    declared(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *map(ir.IntType(32), (0, 3, 1)))
+
+
 @instruction(lambda pointer, amount: types.int64)
 def fetch_add(builder: Any, _: Any, pointer: Any, amount: Any) -> Any:
     return builder.atomic_rmw("add", pointer, amount, "acq_rel")

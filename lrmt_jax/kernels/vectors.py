@@ -97,8 +97,8 @@ def _arithmetic(name: str, builder: Any, kind: Any, x: Any, y: Any) -> Any:
     return getattr(builder, name)(x, _like(builder, kind, y), flags=["contract"])
 
 
-for _symbol in (operator.add, operator.sub, operator.mul):
-    instruction(lambda x, y: x, _symbol, (Vector, types.Type))(partial(_arithmetic, f"f{_symbol.__name__}"))
+for _symbol in (operator.add, operator.sub, operator.mul, operator.truediv):
+    instruction(lambda x, y: x, _symbol, (Vector, types.Type))(partial(_arithmetic, f"f{_symbol.__name__[-3:]}"))
 
 
 @instruction(lambda x, y: x)
@@ -170,7 +170,7 @@ def root(builder: Any, kind: Any, x: Any) -> Any:
 
 @inlined
 def exp(x: Any) -> Any:
-    """For x ≤ 0, to a few parts in a million: 2**n times Taylor's series for the rest. It ends at zero."""
+    """For x ≤ 88, to a few parts in a million: 2**n times Taylor's series for the rest. It ends at zero."""
     x = maximum(x, np.float32(-88))
     shifted = x * np.float32(1 / np.log(2)) + ROUNDER
     r = x - (shifted - ROUNDER) * np.float32(np.log(2))

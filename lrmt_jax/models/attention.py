@@ -37,6 +37,7 @@ def attend(
     if precision == "int16":
         from lrmt_jax.kernels import attention
 
+        visible = jnp.broadcast_to(visible, (*queries.shape[:2], keys.shape[1]))
         return attention.attend(queries, keys, values, visible, mask)
     precision = attention_precision(precision)
     if precision == "bfloat16" and not dropping:  # It has no dropout.

@@ -33,7 +33,11 @@ class LSTMConfig(ModelConfig):
         return self.width if self.tie == "none" else self.embedding_width
 
 
-def cell(gates: Array, c: Array) -> State:
+def cell(gates: Array, c: Array, precision: str) -> State:
+    if precision == "int16":
+        from lrmt_jax.kernels import cells
+
+        return cells.cell(gates, c)
     candidate, write, forget, read = jnp.split(gates, 4, axis=-1)
     c = nn.sigmoid(forget + 1) * c + nn.sigmoid(write) * jnp.tanh(candidate)
     return nn.sigmoid(read) * jnp.tanh(c), c
@@ -54,7 +58,7 @@ class Direction(nn.Module):
 
         def step(multiply: Multiply, state: State, inputs: tuple[Array, Array, Array]) -> tuple[State, State]:
             gates, keep, mask = inputs
-            state = cell(gates + multiply("kernel", state[0] * keep * mask), state[1] * keep)
+            state = cell(gates + multiply("kernel", state[0] * keep * mask), state[1] * keep, c.precision)
             return state, state
 
         def in_reading_order(tree: Any) -> Any:
@@ -155,11 +159,12 @@ def decoder_products(config: LSTMConfig, rows: str) -> dict[str, Product]:
     } | {f"layer_{i}": dense for i in range(config.decoder_layers)}
 
 
-def decoder_step(multiply: Multiply, carry: Any, gates: list[Array], masks: list[Any], visible: Array) -> Any:
+def decoder_step(multiply: Multiply, carry: Any, gates: list[Array], masks: list[Any], visible: Array, precision: str) -> Any:
     """From (attentional vector, layer states) to the next."""
     x, states = carry[0], []
     for i, (h, c) in enumerate(carry[1]):
-        states.append(cell(gates[i] + multiply(f"layer_{i}", jnp.concatenate([x, h], axis=-1) * masks[i]), c))
+        inputs = jnp.concatenate([x, h], axis=-1) * masks[i]
+        states.append(cell(gates[i] + multiply(f"layer_{i}", inputs), c, precision))
         x = states[-1][0]
     context = multiply("values", attention_weights(multiply("keys", x), visible))
     return jnp.tanh(context + multiply("combine", x)), states
@@ -189,7 +194,7 @@ class LSTM(Seq2Seq):
         def step(multiply: Multiply, carry: Any, inputs: Any) -> tuple[Any, Array]:
             restart, first, *rest = inputs
             carry = jax.tree.map(lambda new, old: jnp.where(restart, new, old), (0.0, first), carry)
-            carry = decoder_step(multiply, carry, *rest)
+            carry = decoder_step(multiply, carry, *rest, c.precision)
             return carry, carry[0]
 
         x = self.embed("target", packing.previous(target), drop.at("decoder")) * mask("input", c.embedding_width)
@@ -216,5 +221,5 @@ class LSTM(Seq2Seq):
         )
         gates = self.decoder.gates(x, language)
         multiply = recurrence.multiplier(decoder_products(self.config, "bk"), weights)
-        cache = decoder_step(multiply, cache, gates, [1] * len(gates), visible)
+        cache = decoder_step(multiply, cache, gates, [1] * len(gates), visible, self.config.precision)
         return self.decoder.leave(cache[0]), cache

@@ -91,6 +91,14 @@ def _multiply(spec: str, x: Array, w: Any, precision: str, start: Array | None =
     return result if start is None else result + start
 
 
+def column_sums(x: Array, precision: str) -> Array:
+    if precision == "int16":
+        from lrmt_jax.kernels import products
+
+        return products.column_sums(x)
+    return x.sum(axis=0)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0, 3))
 def product(spec: str, x: Array, w: Array | Prepared, precision: str, start: Array | None = None) -> Array:
     """`start` plus an einsum with `precision` in and float32 out, in the backward pass too.
@@ -111,7 +119,7 @@ def _backward(spec: str, precision: str, saved: Any, grad: Array) -> tuple[Array
     return (
         _multiply(to_x, grad, w, precision),
         None if x is None else product(to_w, x, grad, precision),
-        None if start is None else grad.reshape(-1, *start.shape).sum(axis=0),
+        None if start is None else column_sums(grad.reshape(-1, start.size), precision).reshape(start.shape),
     )
 
 

@@ -8,9 +8,22 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.output import LOGITS, chunks, logits
-from lrmt_jax.models.precision import Prepared, prepare, product
+from lrmt_jax.models.precision import Prepared, column_sums, prepare, product
 
 Gradients = tuple[Array, Array, Array]  # of the states, the table and the bias
+
+
+def softmax_gradient(z: Array, labels: Array, weights: Array, smoothing: float, precision: str) -> tuple[Array, Array]:
+    """The weighted gradient of each row of logits, and the row's loss but for the term of the mean logit."""
+    if precision == "int16":
+        from lrmt_jax.kernels import losses
+
+        return losses.softmax_gradient(z, labels, weights, smoothing)
+    top, size = z.max(axis=1), z.shape[1]
+    odds = jnp.exp(z - top[:, None])
+    total, gold = odds.sum(axis=1), jnp.take_along_axis(z, labels[:, None], axis=1, mode="clip")[:, 0]
+    wanted = jnp.where(jnp.arange(size) == labels[:, None], 1 - smoothing, 0) + smoothing / size
+    return odds * (weights / total)[:, None] - wanted * weights[:, None], top + jnp.log(total) - (1 - smoothing) * gold
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(4, 5))
@@ -22,19 +35,17 @@ def cross_entropy(states: Array, table: Array, bias: Array, labels: Array, smoot
 def _forward(
     states: Array, table: Array, bias: Array, labels: Array, smoothing: float, precision: str
 ) -> tuple[Array, Gradients]:
-    size, weights = len(table), prepare(LOGITS, table, precision)
+    weights = prepare(LOGITS, table, precision)
 
     def chunk(sums: Gradients, inputs: tuple[Array, Array]) -> tuple[Gradients, Array]:
         x, y = inputs
-        z, real = logits(x, weights, bias, precision), y != PAD
-        top = z.max(axis=1)
-        odds = jnp.exp(z - top[:, None])
-        total = odds.sum(axis=1)
-        gold = jnp.take_along_axis(z, y[:, None], axis=1, mode="clip")[:, 0]
-        loss = top + jnp.log(total) - (1 - smoothing) * gold - smoothing * (x @ mean_row + bias.mean())
-        wanted = jnp.where(jnp.arange(size) == y[:, None], 1 - smoothing, 0) + smoothing / size
-        to_z = odds * (real / total)[:, None] - wanted * real[:, None]
-        sums = sums[0] + (loss * real).sum(), product("ni,nv->iv", x, to_z, precision, sums[1]), sums[2] + to_z.sum(0)
+        real = (y != PAD).astype(jnp.float32)
+        to_z, loss = softmax_gradient(logits(x, weights, bias, precision), y, real, smoothing, precision)
+        sums = (
+            sums[0] + ((loss - smoothing * (x @ mean_row + bias.mean())) * real).sum(),
+            product("ni,nv->iv", x, to_z, precision, sums[1]),
+            sums[2] + column_sums(to_z, precision),
+        )
         return sums, product("nv,vi->ni", to_z, Prepared(*weights[::-1]), precision)
 
     mean_row = table.mean(axis=0)  # gives the mean logit without another pass over the logits

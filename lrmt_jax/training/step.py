@@ -70,7 +70,7 @@ def _gradients(objective: Objective, params: Params, batch: Batch, keys: Array) 
     else:
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, first))
         total, _ = jax.lax.scan(lambda total, x: (jax.tree.map(jnp.add, total, one(x)), None), zeros, inputs)
-    return jax.lax.psum(total, "data")
+    return total if jax.lax.axis_size("data") == 1 else jax.lax.psum(total, "data")  # A sum of one would copy.
 
 
 def _update(part: Part, grads: Params, rate: Array, config: OptimizerConfig) -> Part:
