@@ -12,22 +12,23 @@ from tabulate import tabulate
 
 from lrmt_jax.cli.process import prepare_process
 
+Translate = Callable[[list[str], int], list[str]]
 
-def ctranslate2_translator(folder: Path, compute_type: str) -> Callable[[list[str], int], list[str]]:
+
+def ctranslate2_translator(folder: Path, compute_type: str, batch: int, longest: int) -> Translate:
     import ctranslate2
 
     from lrmt_jax.data.vocabulary import load_vocabulary
 
     # One batch on each core is its fastest setting for many lines.
-    model = ctranslate2.Translator(
-        str(folder), compute_type=compute_type, inter_threads=os.cpu_count(), intra_threads=1
-    )
+    cores = len(os.sched_getaffinity(0))
+    model = ctranslate2.Translator(str(folder), compute_type=compute_type, inter_threads=cores, intra_threads=1)
     source, target = load_vocabulary(folder / "source"), load_vocabulary(folder / "target")
     numbers = {piece: i for i, piece in enumerate(target.pieces)}
 
     def translate(lines: list[str], beam: int) -> list[str]:
         pieces = [[source.pieces[i] for i in ids] for ids in source.encode(lines)]
-        results = model.translate_batch(pieces, beam_size=beam, max_batch_size=64 if beam == 1 else 32)
+        results = model.translate_batch(pieces, beam_size=beam, max_batch_size=batch, max_decoding_length=longest)
         return target.decode([[numbers[piece] for piece in result.hypotheses[0]] for result in results])
 
     return translate
@@ -36,7 +37,11 @@ def ctranslate2_translator(folder: Path, compute_type: str) -> Callable[[list[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    run = parser.parse_args().run
+    parser.add_argument("--precisions", nargs="+", default=["auto", "int8", "float32"], help="ours")
+    parser.add_argument("--batches", nargs="+", type=int, default=[32, 64], help="CTranslate2's; the best one counts")
+    parser.add_argument("--lines", type=int, help="only the first so many")
+    parser.add_argument("--repeats", type=int, default=5)
+    args = parser.parse_args()
     prepare_process()
 
     from lrmt_jax.convert.to_ctranslate2 import to_ctranslate2
@@ -45,22 +50,30 @@ def main() -> None:
     from lrmt_jax.storage.saved_model import load_model
     from lrmt_jax.translator import Translator
 
-    model, rows = load_model(run), []
-    sources, references = (list(read_lines(run / "text" / f"test.{side}")) for side in ("source", "target"))
-    systems: dict[str, Callable] = {"lrmt_jax": Translator([model]).translate}
+    model, rows = load_model(args.run), []
+    sources, references = (
+        list(read_lines(args.run / "text" / f"test.{side}"))[: args.lines] for side in ("source", "target")
+    )
+    systems = {f"lrmt_jax, {name}": [Translator([model], name).translate] for name in args.precisions}
     if model.description.network["architecture"] == "transformer":
+        # It has one limit for all lines. Its default of 256 would let a repeating output cost it time and BLEU.
+        longest = max(map(len, model.target_vocabulary.encode(references))) + 10
         with tempfile.TemporaryDirectory() as folder:
             to_ctranslate2(model, Path(folder))
-            systems |= {
-                f"CTranslate2, {kind}": ctranslate2_translator(Path(folder), kind) for kind in ("float32", "int8")
-            }
+            for kind in ("float32", "int8"):
+                settings = [ctranslate2_translator(Path(folder), kind, batch, longest) for batch in args.batches]
+                systems[f"CTranslate2, {kind}"] = settings
     for beam in (1, 5):
-        seconds = {}
-        for name, translate in systems.items():
-            bleu = score(translate(sources, beam), references, model.description.target)["bleu"]
-            seconds[name] = min(timeit.repeat(partial(translate, sources, beam), number=1, repeat=3))
-            rows.append([beam, name, round(len(sources) / seconds[name]), seconds[name] / seconds["lrmt_jax"], bleu])
-    print(tabulate(rows, ["beam", "", "lines/s", "ours over this", "BLEU"], floatfmt=".2f"))
+        outputs = {name: settings[0](sources, beam) for name, settings in systems.items()}
+        seconds = dict.fromkeys(systems, float("inf"))
+        for _ in range(args.repeats):  # In turns, so that a slow spell falls on all.
+            for name, settings in systems.items():
+                times = (timeit.timeit(partial(translate, sources, beam), number=1) for translate in settings)
+                seconds[name] = min(seconds[name], *times)
+        for name, taken in seconds.items():
+            bleu = score(outputs[name], references, model.description.target)["bleu"]
+            rows.append([beam, name, round(len(sources) / taken), taken / next(iter(seconds.values())), bleu])
+    print(tabulate(rows, ["beam", "", "lines/s", "the first over this", "BLEU"], floatfmt=".2f"))
 
 
 if __name__ == "__main__":

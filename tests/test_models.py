@@ -90,7 +90,7 @@ def test_deferred_weight_gradients_equal_autodiff(monkeypatch):
 @pytest.mark.parametrize("name", ["lstm", "transformer"])
 def test_fast_precisions_give_float32s_gradients(name):
     loss, exact = gradients(*toy(name, dropout=0.1, attention_dropout=0.1))
-    for precision, tolerance in {"bfloat16": 0.05, "int16": 0.001}.items():
+    for precision, tolerance in {"bfloat16": 0.05, "int16": 0.001, "int8": 0.05}.items():
         rough_loss, rough = gradients(*toy(name, dropout=0.1, attention_dropout=0.1, precision=precision))
         assert all(x.dtype == jnp.float32 for x in rough.values())
         assert float(rough_loss) == pytest.approx(float(loss), rel=tolerance / 5)

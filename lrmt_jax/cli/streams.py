@@ -18,7 +18,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
     parser.add_argument(
         "--precision",
-        choices=("auto", "float32", "bfloat16", "int16"),
+        choices=("auto", "float32", "bfloat16", "int16", "int8"),
         help="of the matrix products (default: the run's own)",
     )
 

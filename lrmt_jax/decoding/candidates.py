@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from lrmt_jax.models.precision import INTEGERS
+
 BLOCK = 64
 
 
@@ -19,7 +21,7 @@ def top_k(x: Array, k: int) -> tuple[Array, Array]:
 
 def best_tokens(logits: Array, penalties: Array, kinds: Array, k: int, precision: str) -> tuple[Array, Array, Array]:
     """The k highest of each row of `logits + penalties[kinds]`, their tokens, and the logits' log-sum-exp."""
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import candidates
 
         return candidates.best_tokens(logits, penalties, kinds, k)

@@ -122,7 +122,9 @@ def _kernels(heads: int, depth: int) -> tuple[Kernel, Kernel]:
                 for i in range(h, count * gap, gap):
                     means = means + v.load(weights + i, LANES) * v.load(slopes + i, LANES)
                 for i in range(h, count * gap, gap):
-                    v.store(slopes + i, v.load(weights + i, LANES) * (v.load(slopes + i, LANES) - means) * np.float32(scale))
+                    v.store(
+                        slopes + i, v.load(weights + i, LANES) * (v.load(slopes + i, LANES) - means) * np.float32(scale)
+                    )
             v.fill(to_query, width, ZERO)
             for i in range(count):
                 if dropping:

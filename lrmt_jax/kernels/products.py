@@ -1,125 +1,54 @@
-"""Matrix products of 16-bit integers, which x86 multiplies twice as fast as float32.
+"""Matrix products of 16-bit or 8-bit integers, which x86 multiplies two or four times as fast as float32.
 
-Along the summed axis, each block of a row or column is scaled to a length just under 2**15. So no element overflows 16
-bits, no sum overflows 32 (by Cauchy–Schwarz), and a row's result depends on no other row. The error is about a
-twentieth of bfloat16's.
+A row's result depends on no other row. The error is about a tenth of bfloat16's in 16 bits, and four times it in 8.
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numba.core.codegen import get_host_cpu_features
 
 from lrmt_jax.kernels import vectors as v
 from lrmt_jax.kernels.ffi import CORES, Kernel, buffer, settings
-from lrmt_jax.kernels.pointers import at, inlined, on_stack, prefetch
-from lrmt_jax.kernels.vectors import LANES, NAN, ONE, ROUNDER, ZERO
+from lrmt_jax.kernels.pointers import inlined, on_stack, prefetch
+from lrmt_jax.kernels.rounding import STRIP, WIDE, add_products, round_columns, round_row
+from lrmt_jax.kernels.vectors import LANES, NAN, ROUNDER, ZERO
 
-WIDE = "+avx512bw" in get_host_cpu_features()
-LENGTH = np.float32(32700)
-BLOCK, PAIRS = 256, 192  # about how many elements have one scale, and the most pairs that they make
+GROUPS = {"int16": 2, "int8": 4}  # integers in a word
+BLOCK, WORDS = 256, 208  # about how many elements have one scale, and room for the most words that they make
 TILE, PANEL = (8, 32) if WIDE else (6, 16)  # the rows and the columns whose sums stay in registers
 BAND = math.lcm(TILE, LANES)  # the rows of a transposed left side that lie together
-ROWS, STRIP = 8 * TILE, 128  # the rows in a task of multiplying, and the columns in one of packing
+ROWS = 8 * TILE  # in a task
 SWEEP = 256  # columns that stay in the second-level cache while the tiles pass over them
 
 
 class Packed(NamedTuple):
     """The right side of a product."""
 
-    panels: Array  # [blocks, columns / PANEL, pairs in a block, PANEL]: pairs of int16
+    panels: Array  # [blocks, columns / PANEL, 1 + words in a block, PANEL], after a row that the sums start from
     scales: Array  # [blocks, columns]
 
 
 @inlined
-def _scale(squares: Any) -> Any:
-    return v.root(squares + np.float32(1e-36)) / LENGTH
-
-
-@inlined
-def _round_row(x: Any, depth: int, stride: int, pairs: Any) -> Any:
-    """Writes one block of a row, and returns its scale."""
-    zeros = squares = v.splat(ZERO, LANES)
-    for k in range(0, depth, LANES):
-        prefetch(x + (k + 3 * stride))
-        part = v.load_first(x + k, depth - k, zeros)
-        squares = squares + part * part
-    scale = _scale(v.total(squares))
-    factor = ONE / scale
-    for k in range(0, depth, LANES):
-        v.store(at(pairs, np.int16) + k, v.low_halves(v.load_first(x + k, depth - k, zeros) * factor + ROUNDER))
-    return scale
-
-
-@inlined
-def _round_columns(x: Any, stride: int, depth: int, count: int, pairs: Any, width: int, gap: int, out: Any) -> None:
-    """Writes one block of up to `STRIP` columns, in panels that are `width` wide and `gap` apart.
-
-    `out` gets the columns' scales and, `STRIP` further on, their sums.
-    """
-    zeros, factors = v.splat(ZERO, LANES), out + 2 * STRIP
-    v.fill(out, 3 * STRIP, ZERO)
-    for k in range(0, depth, 2):
-        for j in range(0, count, LANES):
-            first = x + (k * stride + j)
-            prefetch(first + 8 * stride)
-            prefetch(first + 9 * stride)
-            even = v.load_first(first, count - j, zeros)
-            odd = v.load_first(first + stride, (count - j) * (k + 1 < depth), zeros)
-            v.store(out + j, v.load(out + j, LANES) + (even * even + odd * odd))
-            v.store(out + (STRIP + j), v.load(out + (STRIP + j), LANES) + (even + odd))
-    for j in range(count):
-        out[j] = _scale(out[j])
-        factors[j] = ONE / out[j]
-    for k in range(0, depth, 2):
-        for j in range(0, count, LANES):
-            first, factor = x + (k * stride + j), v.load(factors + j, LANES)
-            even = v.load_first(first, count - j, zeros) * factor + ROUNDER
-            odd = v.load_first(first + stride, (count - j) * (k + 1 < depth), zeros) * factor + ROUNDER
-            v.store(pairs + (j // width * gap + k // 2 * width + j % width), v.pair_halves(even, odd))
-
-
-@Kernel
-def _pack(frame: Any, task: int) -> None:
-    w, panels, given = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), settings(frame)
-    depth, columns, transposed, pairs = given[0], given[1], given[2], given[3]
-    block, strip = divmod(task, -(-columns // STRIP))
-    k, first, gap = 2 * block * pairs, strip * STRIP, pairs * PANEL
-    size, count = min(2 * pairs, depth - k), min(STRIP, columns - first)
-    panels, place = panels + (block * -(-columns // PANEL) + first // PANEL) * gap, block * columns + first
-    scales, sums = buffer(frame, 2, np.float32) + place, buffer(frame, 3, np.float32) + place
-    row, out = on_stack(PAIRS, np.int32), on_stack(3 * STRIP, np.float32)
-    if not transposed:
-        _round_columns(w + (k * columns + first), columns, size, count, panels, PANEL, gap, out)
-        for j in range(count):
-            scales[j], sums[j] = out[j], out[STRIP + j]
-        return
-    for j in range(count):
-        scales[j] = _round_row(w + ((first + j) * depth + k), size, depth, row)
-        column = panels + (j // PANEL * gap + j % PANEL)
-        for i in range((size + 1) // 2):
-            column[i * PANEL] = row[i]
-
-
-@inlined
-def _tile(left: Any, across: int, along: int, panel: Any, pairs: int, rows: int, sums: Any) -> None:
-    """Up to eight rows times a panel. The rows are `across` apart, and their pairs `along`."""
-    a = b = c = d = e = f = g = h = v.splat(np.int32(0), PANEL)
-    for _ in range(pairs):
+def _tile(left: Any, across: int, along: int, panel: Any, words: int, rows: int, group: int, sums: Any) -> None:
+    """Up to eight rows times a panel. The rows are `across` apart, and their words `along`."""
+    a = b = c = d = e = f = g = h = v.load(panel, PANEL)
+    for _ in range(words):
+        panel = panel + PANEL
         right = v.load(panel, PANEL)
         prefetch(panel + 16 * PANEL)
         prefetch(panel + (17 * PANEL - LANES))
-        a, b = v.add_pair_products(a, right, left[0]), v.add_pair_products(b, right, left[across])
-        c, d = v.add_pair_products(c, right, left[2 * across]), v.add_pair_products(d, right, left[3 * across])
+        a, b = add_products(a, right, left[0], group), add_products(b, right, left[across], group)
+        c, d = add_products(c, right, left[2 * across], group), add_products(d, right, left[3 * across], group)
         if rows > 4:
-            e, f = v.add_pair_products(e, right, left[4 * across]), v.add_pair_products(f, right, left[5 * across])
+            e, f = add_products(e, right, left[4 * across], group), add_products(f, right, left[5 * across], group)
         if rows > 6:
-            g, h = v.add_pair_products(g, right, left[6 * across]), v.add_pair_products(h, right, left[7 * across])
-        left, panel = left + along, panel + PANEL
+            g, h = add_products(g, right, left[6 * across], group), add_products(h, right, left[7 * across], group)
+        left = left + along
     v.store(sums, a)
     v.store(sums + PANEL, b)
     v.store(sums + 2 * PANEL, c)
@@ -130,82 +59,125 @@ def _tile(left: Any, across: int, along: int, panel: Any, pairs: int, rows: int,
     v.store(sums + 7 * PANEL, h)
 
 
-@Kernel
-def _multiply(frame: Any, task: int) -> None:
-    x, panels, column_scales = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), buffer(frame, 2, np.float32)
-    start, out, given = buffer(frame, 3, np.float32), buffer(frame, 4, np.float32), settings(frame)
-    rows, depth, columns, transposed, start_stride, span = given[0], given[1], given[2], given[3], given[4], given[5]
-    top, first, pairs = task % -(-rows // ROWS) * ROWS, task // -(-rows // ROWS) * span, given[6]
-    last, live, count = min(columns, first + span), on_stack(ROWS, np.int64), 0
-    for row in range(top, min(rows, top + ROWS)):
-        if transposed or not np.isnan(x[row * depth]):
-            live[count], count = row, count + 1
-        else:
-            v.fill(out + (row * columns + first), last - first, NAN)
-
-    left, scales = on_stack(ROWS * PAIRS, np.int32), on_stack(3 * STRIP, np.float32)
-    sums, zeros = on_stack(8 * PANEL, np.int32), v.splat(ZERO, PANEL)
-    for k in range(0, depth, 2 * pairs):
-        size, before, stride = min(2 * pairs, depth - k), out if k else start, columns if k else start_stride
+@cache
+def _packer(group: int) -> Kernel:
+    @Kernel
+    def pack(frame: Any, task: int) -> None:
+        w, panels, given = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), settings(frame)
+        depth, columns, transposed, words = given[0], given[1], given[2], given[3]
+        block, strip = divmod(task, -(-columns // STRIP))
+        k, first, gap = block * words * group, strip * STRIP, (1 + words) * PANEL
+        size, count = min(words * group, depth - k), min(STRIP, columns - first)
+        panels, place = panels + (block * -(-columns // PANEL) + first // PANEL) * gap, block * columns + first
+        scales, sums = buffer(frame, 2, np.float32) + place, buffer(frame, 3, np.float32) + place
+        row, out, used = on_stack(WORDS, np.int32), on_stack(3 * STRIP, np.float32), -(-size // group)
         if transposed:
-            _round_columns(x + (k * rows + top), rows, size, count, left, BAND, BAND * PAIRS, scales)
+            for j in range(count):
+                scales[j] = round_row(w + ((first + j) * depth + k), size, depth, row, group, ROUNDER)
+                column = panels + (j // PANEL * gap + PANEL + j % PANEL)
+                for i in range(used):
+                    column[i * PANEL] = row[i]
         else:
-            for i in range(count):
-                scales[i] = _round_row(x + (live[i] * depth + k), size, depth, left + i * PAIRS)
-        for sweep in range(first, last, SWEEP):
-            for tile in range(0, count, TILE):
-                end = min(count, tile + TILE)
-                for j in range(sweep, min(last, sweep + SWEEP), PANEL):
-                    for i in range(tile, end):
-                        prefetch(out + (live[i] * columns + j))
-                        prefetch(out + (live[i] * columns + j + PANEL - LANES))
-                    panel, steps = panels + j * pairs, (size + 1) // 2
-                    if transposed:
-                        _tile(left + (tile // BAND * BAND * PAIRS + tile % BAND), 1, BAND, panel, steps, TILE, sums)
-                    elif end - tile > 4:
-                        _tile(left + tile * PAIRS, PAIRS, 1, panel, steps, TILE, sums)
-                    else:
-                        _tile(left + tile * PAIRS, PAIRS, 1, panel, steps, 4, sums)
-                    column_scale = v.load_first(column_scales + j, last - j, zeros)
-                    for i in range(tile, end):
-                        added = v.to_float(v.load(sums + (i - tile) * PANEL, PANEL)) * column_scale * scales[i]
-                        earlier = v.load_first(before + (live[i] * stride + j), last - j, zeros)
-                        v.store_first(out + (live[i] * columns + j), last - j, earlier + added)
-        panels, column_scales = panels + -(-columns // PANEL) * PANEL * pairs, column_scales + columns
+            round_columns(
+                w + (k * columns + first), columns, size, count, panels + PANEL, PANEL, gap, out, group, ROUNDER
+            )
+            for j in range(count):
+                scales[j], sums[j] = out[j], out[STRIP + j]
+        for j in range(-(-count // PANEL)):
+            # The left side's bytes have 128 added, to make them unsigned. The sums start by taking that back.
+            panel, excess = panels + j * gap, v.splat(np.int32(0), PANEL)
+            for i in range(used if group == 4 else 0):
+                excess = add_products(excess, v.load(panel + (i + 1) * PANEL, PANEL), np.int32(0x01010101), group)
+            v.store(panel, excess)
+            for i in range(PANEL):
+                panel[i] *= -128
+
+    return pack
 
 
-def _packed(w: Array, transposed: bool) -> tuple[Array, Array, Array]:
+@cache
+def _multiplier(group: int, transposed: bool) -> Kernel:
+    offset = 128 if group == 4 else 0
+
+    @Kernel
+    def multiply(frame: Any, task: int) -> None:
+        x, panels, given = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), settings(frame)
+        factors, start, out = buffer(frame, 2, np.float32), buffer(frame, 3, np.float32), buffer(frame, 4, np.float32)
+        rows, depth, columns, start_stride, span, words = given[0], given[1], given[2], given[3], given[4], given[5]
+        top, first = task % -(-rows // ROWS) * ROWS, task // -(-rows // ROWS) * span
+        last, live, count = min(columns, first + span), on_stack(ROWS, np.int64), 0
+        for row in range(top, min(rows, top + ROWS)):
+            if transposed or not np.isnan(x[row * depth]):
+                live[count], count = row, count + 1
+            else:
+                v.fill(out + (row * columns + first), last - first, NAN)
+
+        left, scales = on_stack(ROWS * WORDS, np.int32), on_stack(3 * STRIP, np.float32)
+        sums, zeros, rounder = on_stack(8 * PANEL, np.int32), v.splat(ZERO, PANEL), ROUNDER + np.float32(offset)
+        for k in range(0, depth, words * group):
+            size, before, stride = min(words * group, depth - k), out if k else start, columns if k else start_stride
+            if transposed:
+                round_columns(x + (k * rows + top), rows, size, count, left, BAND, BAND * WORDS, scales, group, rounder)
+            else:
+                for i in range(count):
+                    scales[i] = round_row(x + (live[i] * depth + k), size, depth, left + i * WORDS, group, rounder)
+            for sweep in range(first, last, SWEEP):
+                for tile in range(0, count, TILE):
+                    end = min(count, tile + TILE)
+                    for j in range(sweep, min(last, sweep + SWEEP), PANEL):
+                        for i in range(tile, end):
+                            prefetch(out + (live[i] * columns + j))
+                            prefetch(out + (live[i] * columns + j + PANEL - LANES))
+                        panel, used = panels + j * (1 + words), -(-size // group)
+                        if transposed:
+                            band = left + (tile // BAND * BAND * WORDS + tile % BAND)
+                            _tile(band, 1, BAND, panel, used, TILE, group, sums)
+                        elif end - tile > 4:
+                            _tile(left + tile * WORDS, WORDS, 1, panel, used, TILE, group, sums)
+                        else:
+                            _tile(left + tile * WORDS, WORDS, 1, panel, used, 4, group, sums)
+                        factor = v.load_first(factors + j, last - j, zeros)
+                        for i in range(tile, end):
+                            added = v.to_float(v.load(sums + (i - tile) * PANEL, PANEL)) * factor * scales[i]
+                            earlier = v.load_first(before + (live[i] * stride + j), last - j, zeros)
+                            v.store_first(out + (live[i] * columns + j), last - j, earlier + added)
+            panels, factors = panels + -(-columns // PANEL) * PANEL * (1 + words), factors + columns
+
+    return multiply
+
+
+def _packed(w: Array, transposed: bool, group: int) -> tuple[Array, Array, Array]:
     depth, columns = w.shape[::-1] if transposed else w.shape
-    pairs = -(-depth // max(1, round(depth / BLOCK)) // 2)
-    blocks = -(-depth // (2 * pairs))
-    panels = jax.ShapeDtypeStruct((blocks, -(-columns // PANEL), pairs, PANEL), jnp.int32)
+    words = -(-depth // max(1, round(depth / BLOCK)) // group)
+    blocks = -(-depth // (words * group))
+    panels = jax.ShapeDtypeStruct((blocks, -(-columns // PANEL), 1 + words, PANEL), jnp.int32)
     scales, tasks = jax.ShapeDtypeStruct((blocks, columns), jnp.float32), blocks * -(-columns // STRIP)
-    return _pack([w.astype(jnp.float32)], (panels, scales, scales), tasks, depth, columns, transposed, pairs)
+    return _packer(group)([w.astype(jnp.float32)], (panels, scales, scales), tasks, depth, columns, transposed, words)
 
 
-def pack(w: Array, transposed: bool) -> Packed:
+def pack(w: Array, transposed: bool, precision: str) -> Packed:
     """`w` is [depth, columns], or the transpose."""
-    return Packed(*_packed(w, transposed)[:2])
+    return Packed(*_packed(w, transposed, GROUPS[precision])[:2])
 
 
 def column_sums(w: Array) -> Array:
     """They come with packing, and XLA merges the two calls. So a bias's gradient is free beside its matrix's."""
-    return _packed(w, False)[2].sum(axis=0)
+    return _packed(w, False, GROUPS["int16"])[2].sum(axis=0)
 
 
-def multiply(x: Array, transposed: bool, w: Packed, start: Array | None = None) -> Array:
+def multiply(x: Array, transposed: bool, w: Packed, precision: str, start: Array | None = None) -> Array:
     """`start + x @ w`, where `start` is a row or a whole matrix. A row of `x` that is NaN takes no work."""
     (rows, depth), columns = x.shape[::-1] if transposed else x.shape, w.scales.shape[1]
     start = jnp.zeros(columns) if start is None else start
-    # Each task rounds its rows anew, so columns are split only as far as it takes to occupy the cores.
+    # Each task rounds its rows anew, so columns are split only as far as it takes to occupy the cores evenly.
     blocks = -(-rows // ROWS)
     splits = max(1, min(-(-2 * CORES // blocks), min(rows, ROWS) * depth * columns // 2**20, columns // 128))
     splits = max(splits, min(-(-8 * CORES // blocks), columns // 1024))
     span = -(-columns // splits // PANEL) * PANEL
-    return _multiply(
+    return _multiplier(GROUPS[precision], transposed)(
         [x.astype(jnp.float32), *w, start.astype(jnp.float32)],
         jax.ShapeDtypeStruct((rows, columns), jnp.float32),
         blocks * -(-columns // span),
-        *(rows, depth, columns, transposed, columns * (start.ndim == 2), span, w.panels.shape[2]),
+        *(rows, depth, columns, columns * (start.ndim == 2), span, w.panels.shape[2] - 1),
         input_output_aliases={3: 0} if start.ndim == 2 else None,
     )

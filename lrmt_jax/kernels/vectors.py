@@ -30,24 +30,24 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.lanes))
 
 
-def _shuffle(builder: Any, x: Any, lanes: Any) -> Any:
+def shuffle(builder: Any, x: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(x, x, ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes)))
 
 
-def _like(builder: Any, kind: Any, x: Any) -> Any:
+def like(builder: Any, kind: Any, x: Any) -> Any:
     """A vector as it is, or a scalar in every lane."""
     if isinstance(x.type, ir.VectorType):
         return x
-    return _shuffle(builder, builder.insert_element(ir.Constant(kind, ir.Undefined), x, I32(0)), [0] * kind.count)
+    return shuffle(builder, builder.insert_element(ir.Constant(kind, ir.Undefined), x, I32(0)), [0] * kind.count)
 
 
-def _bits(builder: Any, x: Any) -> Any:
+def bits_of(builder: Any, x: Any) -> Any:
     return builder.bitcast(x, ir.VectorType(I32, x.type.count))
 
 
 @instruction(lambda value, lanes: Vector(types.unliteral(value), lanes.literal_value))
 def splat(builder: Any, kind: Any, value: Any, _: Any) -> Any:
-    return _like(builder, kind, value)
+    return like(builder, kind, value)
 
 
 @instruction(lambda pointer, lanes: Vector(pointer.dtype, lanes.literal_value))
@@ -62,7 +62,7 @@ def store(builder: Any, _: Any, pointer: Any, x: Any) -> None:
 
 def _first(builder: Any, lanes: int, count: Any) -> Any:
     kind = ir.VectorType(I32, lanes)
-    return builder.icmp_signed("<", kind(list(range(lanes))), _like(builder, kind, builder.trunc(count, I32)))
+    return builder.icmp_signed("<", kind(list(range(lanes))), like(builder, kind, builder.trunc(count, I32)))
 
 
 @instruction(lambda pointer, count, rest: rest)
@@ -94,7 +94,7 @@ def store_first(builder: Any, _: Any, pointer: Any, count: Any, x: Any) -> None:
 
 def _arithmetic(name: str, builder: Any, kind: Any, x: Any, y: Any) -> Any:
     """For float32. The right side may be a scalar. A product and a sum may fuse."""
-    return getattr(builder, name)(x, _like(builder, kind, y), flags=["contract"])
+    return getattr(builder, name)(x, like(builder, kind, y), flags=["contract"])
 
 
 for _symbol in (operator.add, operator.sub, operator.mul, operator.truediv):
@@ -104,30 +104,30 @@ for _symbol in (operator.add, operator.sub, operator.mul, operator.truediv):
 @instruction(lambda x, y: x)
 def maximum(builder: Any, kind: Any, x: Any, y: Any) -> Any:
     """Where either is NaN, `x`."""
-    y = _like(builder, kind, y)
+    y = like(builder, kind, y)
     return builder.select(builder.fcmp_ordered(">", y, x), y, x)
 
 
-def _fold(builder: Any, x: Any, combine: Any) -> Any:
+def fold(builder: Any, x: Any, combine: Any) -> Any:
     while half := x.type.count // 2:
-        x = combine(_shuffle(builder, x, range(half)), _shuffle(builder, x, range(half, 2 * half)))
+        x = combine(shuffle(builder, x, range(half)), shuffle(builder, x, range(half, 2 * half)))
     return builder.extract_element(x, I32(0))
 
 
 @instruction(lambda x: x.dtype)
 def total(builder: Any, _: Any, x: Any) -> Any:
-    return _fold(builder, x, builder.fadd)
+    return fold(builder, x, builder.fadd)
 
 
 @instruction(lambda x: x.dtype)
 def largest(builder: Any, _: Any, x: Any) -> Any:
-    return _fold(builder, x, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+    return fold(builder, x, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @instruction(lambda x, y: types.boolean)
 def any_above(builder: Any, _: Any, x: Any, y: Any) -> Any:
     mask = ir.IntType(x.type.count)
-    above = builder.fcmp_ordered(">", x, _like(builder, x.type, y))
+    above = builder.fcmp_ordered(">", x, like(builder, x.type, y))
     return builder.icmp_unsigned("!=", builder.bitcast(above, mask), mask(0))
 
 
@@ -136,30 +136,10 @@ def to_float(builder: Any, kind: Any, x: Any) -> Any:
     return builder.sitofp(x, kind)
 
 
-@instruction(lambda x: Vector(types.int16, x.lanes))
-def low_halves(builder: Any, kind: Any, x: Any) -> Any:
-    return builder.trunc(_bits(builder, x), kind)
-
-
-@instruction(lambda x, y: Vector(types.int32, x.lanes))
-def pair_halves(builder: Any, kind: Any, x: Any, y: Any) -> Any:
-    """Each lane has the low half of `x`, and above it that of `y`."""
-    return builder.or_(builder.and_(_bits(builder, x), kind(0xFFFF)), builder.shl(_bits(builder, y), kind(16)))
-
-
-@instruction(lambda sums, x, y: sums)
-def add_pair_products(builder: Any, kind: Any, sums: Any, x: Any, y: Any) -> Any:
-    """Each lane of `x` and `y` holds two int16. On x86, LLVM turns this into vpmaddwd or vpdpwssd."""
-    count = 2 * kind.count
-    x, y = (builder.bitcast(_like(builder, kind, v), ir.VectorType(ir.IntType(16), count)) for v in (x, y))
-    products = builder.mul(*(builder.sext(v, ir.VectorType(I32, count)) for v in (x, y)))
-    return builder.add(sums, builder.add(*(_shuffle(builder, products, range(i, count, 2)) for i in (0, 1))))
-
-
 @instruction(lambda x: x)
 def _two_to_the(builder: Any, kind: Any, x: Any) -> Any:
     """`x` has had `ROUNDER` added."""
-    bits = _bits(builder, x)
+    bits = bits_of(builder, x)
     return builder.bitcast(builder.shl(builder.add(bits, bits.type(127)), bits.type(23)), kind)
 
 

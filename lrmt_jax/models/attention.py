@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.precision import has_tensor_cores, product
+from lrmt_jax.models.precision import INTEGERS, has_tensor_cores, product
 
 
 def attention_weights(scores: Array, visible: Array) -> Array:
@@ -34,7 +34,7 @@ def attend(
     """All are [rows, length, heads, depth]. `visible` is [rows, queries or 1, keys]."""
     dropping = drop.keys is not None and rate > 0
     mask = drop(jnp.ones((*queries.shape[:3], keys.shape[1])), rate) if dropping else jnp.ones(())
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import attention
 
         visible = jnp.broadcast_to(visible, (*queries.shape[:2], keys.shape[1]))
@@ -53,7 +53,7 @@ def attend(
 
 def empty_caches(shape: tuple[int, ...], layers: int, precision: str) -> list[tuple[Array, Array]]:
     """Keys and values for each layer. The CPU's kernel never reads an invisible place, so it needs no zeros there."""
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels.ffi import unwritten
 
         return [(unwritten(shape, 2 * i), unwritten(shape, 2 * i + 1)) for i in range(layers)]

@@ -13,7 +13,7 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.precision import DENSE, matmul, prepare
+from lrmt_jax.models.precision import DENSE, INTEGERS, matmul, prepare
 
 Params = dict[str, Any]  # by path, such as "decoder/layer_0/attention/query/kernel"
 NO_DROPOUT = Dropout()
@@ -44,7 +44,7 @@ def weight(module: nn.Module, name: str, *shape: int) -> Array:
 
 def idle(x: Array, tokens: Array, config: ModelConfig) -> Array:
     """In search, marks the vectors of padding with NaN. The CPU's kernels pass those on without doing any work."""
-    return jnp.where((tokens == PAD)[..., None], jnp.nan, x) if config.precision == "int16" else x
+    return jnp.where((tokens == PAD)[..., None], jnp.nan, x) if config.precision in INTEGERS else x
 
 
 class LayerNorm(nn.Module):
@@ -54,7 +54,7 @@ class LayerNorm(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         scale, bias = weight(self, "scale", x.shape[-1]), weight(self, "bias", x.shape[-1])
-        if self.config.precision == "int16":
+        if self.config.precision in INTEGERS:
             from lrmt_jax.kernels.norms import layer_norm
 
             return layer_norm(x, scale, bias, self.epsilon)

@@ -16,7 +16,7 @@ from lrmt_jax.models import packing, recurrence
 from lrmt_jax.models.attention import attention_precision, attention_weights
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
-from lrmt_jax.models.precision import matmul, product
+from lrmt_jax.models.precision import INTEGERS, matmul, product
 from lrmt_jax.models.recurrence import Multiply, Product
 
 State = tuple[Array, Array]  # h, c
@@ -34,7 +34,7 @@ class LSTMConfig(ModelConfig):
 
 
 def cell(gates: Array, c: Array, precision: str) -> State:
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import cells
 
         return cells.cell(gates, c)
@@ -159,7 +159,9 @@ def decoder_products(config: LSTMConfig, rows: str) -> dict[str, Product]:
     } | {f"layer_{i}": dense for i in range(config.decoder_layers)}
 
 
-def decoder_step(multiply: Multiply, carry: Any, gates: list[Array], masks: list[Any], visible: Array, precision: str) -> Any:
+def decoder_step(
+    multiply: Multiply, carry: Any, gates: list[Array], masks: list[Any], visible: Array, precision: str
+) -> Any:
     """From (attentional vector, layer states) to the next."""
     x, states = carry[0], []
     for i, (h, c) in enumerate(carry[1]):

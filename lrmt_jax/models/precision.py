@@ -10,6 +10,8 @@ from jax import Array
 
 from lrmt_jax.errors import UserError
 
+INTEGERS = ("int16", "int8")  # The CPU's kernels do these products, and much of the float32 work around them.
+
 
 class Prepared(NamedTuple):
     """A matrix that is converted once for many products, and gets no gradient from them."""
@@ -24,17 +26,23 @@ def has_tensor_cores() -> bool:
     return "cuda" in device.client.platform_version.lower() and float(device.compute_capability) >= 8
 
 
-def choose_precision(name: str = "auto") -> str:
-    """Resolves `auto`. Emulating a type that the hardware lacks is slower than float32."""
+def choose_precision(name: str = "auto", training: bool = False) -> str:
+    """Resolves `auto`. Emulating a type that the hardware lacks is slower than float32.
+
+    In training, the error of 8 bits is lost in dropout's noise. In search, it would change some translations.
+    """
     on_cpu = jax.default_backend() == "cpu"
-    if name == "int16" and not on_cpu:
-        raise UserError(f"the precision int16 is for CPUs: on a {jax.default_backend().upper()}, use auto")
+    if name in INTEGERS and not on_cpu:
+        raise UserError(f"the precision {name} is for CPUs: on a {jax.default_backend().upper()}, use auto")
     if name != "auto":
         return name
     if on_cpu:
         from llvmlite.binding import get_host_cpu_features
 
-        return "int16" if get_host_cpu_features().get("avx2") else "float32"
+        features = get_host_cpu_features()
+        if training and (features.get("avx512vnni") or features.get("avxvnni")):
+            return "int8"
+        return "int16" if features.get("avx2") else "float32"
     return "bfloat16" if jax.default_backend() == "tpu" or has_tensor_cores() else "float32"
 
 
@@ -56,12 +64,12 @@ def _as_matrix(x: Array, axes: str, out: str) -> tuple[Array, bool, tuple[int, .
 
 
 def _convert(spec: str, w: Array, precision: str) -> Any:
-    if precision != "int16":
+    if precision not in INTEGERS:
         return w.astype(precision)
     from lrmt_jax.kernels import products  # Numba takes a while to import.
 
     matrix, summed_first, _ = _as_matrix(w, *_axes(spec)[1:])
-    return products.pack(matrix, not summed_first)
+    return products.pack(matrix, not summed_first, precision)
 
 
 def prepare(spec: str, w: Array | Prepared, precision: str) -> Prepared:
@@ -73,11 +81,11 @@ def prepare(spec: str, w: Array | Prepared, precision: str) -> Prepared:
 
 def _multiply(spec: str, x: Array, w: Any, precision: str, start: Array | None = None) -> Array:
     x_axes, w_axes, out = _axes(spec)
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import products
 
         matrix, summed_first, kept = _as_matrix(x, x_axes, out)
-        return products.multiply(matrix, summed_first, w, start).reshape(*kept, -1)
+        return products.multiply(matrix, summed_first, w, precision, start).reshape(*kept, -1)
     x = x.astype(precision)
     if jax.default_backend() == "cpu" and x_axes[-1] in out:
         # XLA's fast CPU kernels take only products that sum over the last axes of `x`, so the smaller operand is
@@ -92,7 +100,7 @@ def _multiply(spec: str, x: Array, w: Any, precision: str, start: Array | None =
 
 
 def column_sums(x: Array, precision: str) -> Array:
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import products
 
         return products.column_sums(x)
@@ -104,13 +112,18 @@ def product(spec: str, x: Array, w: Array | Prepared, precision: str, start: Arr
     """`start` plus an einsum with `precision` in and float32 out, in the backward pass too.
 
     Left to autodiff, the backward products would mix types or give bfloat16, and both are slow on a CPU.
-    In int16, `w` is one matrix for all of `x`, and gives the result's last axis.
+    In integers, `w` is one matrix for all of `x`, and gives the result's last axis.
     """
     return _multiply(spec, x, w.forward if isinstance(w, Prepared) else _convert(spec, w, precision), precision, start)
 
 
+def weight_gradient(spec: str, x: Array, grad: Array, precision: str, start: Array | None = None) -> Array:
+    """Tokens share a scale here, so 8 bits would round small gradients away (Wortsman et al., 2023)."""
+    return product(spec, x, grad, "int16" if precision == "int8" else precision, start)
+
+
 def _forward(spec: str, x: Array, w: Array | Prepared, precision: str, start: Array | None) -> tuple[Array, Any]:
-    x, ready = x if precision == "int16" else x.astype(precision), prepare(spec, w, precision)
+    x, ready = x if precision in INTEGERS else x.astype(precision), prepare(spec, w, precision)
     return _multiply(spec, x, ready.forward, precision, start), (None if ready is w else x, ready.backward, start)
 
 
@@ -118,7 +131,7 @@ def _backward(spec: str, precision: str, saved: Any, grad: Array) -> tuple[Array
     (x, w, start), (to_x, to_w) = saved, operand_specs(spec)
     return (
         _multiply(to_x, grad, w, precision),
-        None if x is None else product(to_w, x, grad, precision),
+        None if x is None else weight_gradient(to_w, x, grad, precision),
         None if start is None else column_sums(grad.reshape(-1, start.size), precision).reshape(start.shape),
     )
 

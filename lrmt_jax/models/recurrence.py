@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from lrmt_jax.models.precision import operand_specs, prepare, product
+from lrmt_jax.models.precision import operand_specs, prepare, product, weight_gradient
 
 Multiply = Callable[[str, Array], Array]  # a weight's name and an input, to their product
 Step = Callable[[Multiply, Any, Any], tuple[Any, Any]]
@@ -73,7 +73,9 @@ def _backward(step: Step, products: tuple, saved: Any, grad: Any) -> tuple[Any, 
     pull_back, inputs = saved
     to_carry, to_xs, to_outputs = pull_back(grad)
     to_weights = {
-        name: product("t" + operand_specs(p.spec)[1].replace(",", ",t"), inputs[name], to_outputs[name], p.precision)
+        name: weight_gradient(
+            "t" + operand_specs(p.spec)[1].replace(",", ",t"), inputs[name], to_outputs[name], p.precision
+        )
         for name, p in products
     }
     return to_weights, to_carry, to_xs

@@ -97,7 +97,7 @@ def train(
     run: Path,
     journal: Journal,
 ) -> None:
-    precision, settings, optimizer = choose_precision(config.precision), config.train, config.optimizer
+    precision, settings, optimizer = choose_precision(config.precision, training=True), config.train, config.optimizer
     streams, dev = _streams(config, tasks, run, row_shapes), validation_pairs(run)
     source, target = (load_vocabulary(run / "encode" / f"train-{side}") for side in SIDES)
     blank = SavedModel(_describe(config, networks["train"], streams[0].corpus), source, target, {})
@@ -122,7 +122,7 @@ def train(
         steps=settings.steps,
         minutes=config.minutes,
         patience=settings.patience,
-        validate=lambda weights: validate(Translator([saved(weights)], precision), dev, settings.metric),
+        validate=lambda weights: validate(Translator([saved(weights)]), dev, settings.metric),
         keep=lambda weights: save_model(run, saved(weights)),
         validate_every=settings.validate_every,
         checkpoint_every=settings.checkpoint_every,

@@ -8,14 +8,14 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.output import LOGITS, chunks, logits
-from lrmt_jax.models.precision import Prepared, column_sums, prepare, product
+from lrmt_jax.models.precision import INTEGERS, Prepared, column_sums, prepare, product, weight_gradient
 
 Gradients = tuple[Array, Array, Array]  # of the states, the table and the bias
 
 
 def softmax_gradient(z: Array, labels: Array, weights: Array, smoothing: float, precision: str) -> tuple[Array, Array]:
     """The weighted gradient of each row of logits, and the row's loss but for the term of the mean logit."""
-    if precision == "int16":
+    if precision in INTEGERS:
         from lrmt_jax.kernels import losses
 
         return losses.softmax_gradient(z, labels, weights, smoothing)
@@ -43,7 +43,7 @@ def _forward(
         to_z, loss = softmax_gradient(logits(x, weights, bias, precision), y, real, smoothing, precision)
         sums = (
             sums[0] + ((loss - smoothing * (x @ mean_row + bias.mean())) * real).sum(),
-            product("ni,nv->iv", x, to_z, precision, sums[1]),
+            weight_gradient("ni,nv->iv", x, to_z, precision, sums[1]),
             sums[2] + column_sums(to_z, precision),
         )
         return sums, product("nv,vi->ni", to_z, Prepared(*weights[::-1]), precision)
