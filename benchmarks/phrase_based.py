@@ -32,7 +32,8 @@ def thot_translator(folder: Path, run: Path, ours: System) -> Callable[[list[str
     if not (folder / "weights.json").exists():
         folder.mkdir(exist_ok=True)
         pairs = [(ours.source.tokenise(f), ours.target.tokenise(e)) for f, e in read_part(run, "train")]
-        corpus = ParallelTextCorpus.from_parallel_rows([ParallelTextRow("", [i], [i], *p) for i, p in enumerate(pairs)])
+        rows = [ParallelTextRow("train", [i], [i], *pair) for i, pair in enumerate(pairs)]
+        corpus = ParallelTextCorpus.from_parallel_rows(rows)
         with ThotSmtModelTrainer("hmm", corpus, parameters, lowercase_source=True, lowercase_target=True) as trainer:
             trainer.train()
             trainer.save()

@@ -117,7 +117,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     smt.mono = True  # the language model of `smt` learns from mono.TARGET too
     smt.lines = unset(int)  # at most, from each monolingual file
     smt.order = 4  # of the language model
-    smt.split_source = smt.split_target = 0  # compounds seen fewer times than this are split in two
+    smt.split_below = 0  # compounds seen fewer times than this are split in two
     smt.stand_ins = True  # read an unknown word as a known form of it, or as two known words
     smt.aligner = "eflomal"  # or ibm4, as mgiza
     smt.stem = 5  # words are aligned by this many letters; 0: whole
@@ -149,7 +149,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     usmt.targets = 20  # induced translations kept for each phrase
     usmt.sharpness = 30.0  # multiplies cosines before the softmax
     usmt.rounds = 4  # of refinement
-    usmt.sentences = 200_000  # of each language in the last round, at most
+    usmt.sentences = 200_000  # of each language in a round, at most; `minutes` may lower it
     usmt.growth = 2.0  # each round has this many times the sentences of the one before
     usmt.beam = 10  # for translating them
 

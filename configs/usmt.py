@@ -7,8 +7,8 @@ from lrmt_jax.configs import base, smt
 
 def get_config(variant: str = "", *, name: str = "usmt") -> ConfigDict:
     config = base.get_config(variant, name=name, variants=("paper",))
-    config.pipeline, config.data.max_length, config.vectors.kind = "usmt", 100, "word2vec"
-    config.smt.update(split_source=20, split_target=5, longest=4, effort=0.15)
+    config.pipeline, config.data.max_length, config.vectors.kind = "usmt", 100, "fasttext"
+    config.smt.update(split_below=20, longest=4, effort=0.15)
     if variant == "paper":
         smt.moses(config)
         config.vectors.update(kind="fasttext", window=5, epochs=5)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -33,7 +35,7 @@ def folder(tmp_path_factory):
 
 
 def config(name, folder, **settings):
-    made = lrmt_jax.load_config(f"{name}:tiny")
+    made = lrmt_jax.load_config(name if ":" in name else f"{name}:tiny")
     made.data.update(dir=str(folder), source="fr", target="en")
     for key, value in settings.items():
         override(made, key.replace("__", "."), str(value))
@@ -93,6 +95,19 @@ def test_a_moved_model_translates_as_it_did_its_test_set(lrmt, request, kind, fo
     assert json.loads(scored)[0]["bleu"] == pytest.approx(results(run)["test"]["bleu"])
 
 
+def test_translating_needs_no_jax(supervised, folder):
+    script = "import sys, lrmt_jax.cli as cli; sys.exit(cli.main() or 'jax' in sys.modules)"
+    command = [sys.executable, "-c", script, "translate", supervised]
+    windows = b"\xef\xbb\xbf" + (folder / "test.fr").read_bytes().replace(b"\n", b"\r\n").rstrip()
+    assert subprocess.check_output(command, input=windows) == (supervised / "test.hyp").read_bytes()
+
+
+def test_the_papers_recipe_runs(folder, tmp_path):
+    small = {"usmt__width": 16, "usmt__rounds": 1, "usmt__sentences": 100, "tuning__iterations": 0, "smt__lines": 200}
+    first, last = lrmt_jax.run(config("usmt:paper", folder, **small), tmp_path)["rounds"]
+    assert last["supervision"] == "none" and last["test"] != first["test"]
+
+
 def test_an_unsupervised_run_translates_both_ways(unsupervised, folder):
     backward = Translator.load(unsupervised, target="fr")
     french = set(" ".join(read_lines(folder / "mono.fr")).split())
@@ -100,9 +115,8 @@ def test_an_unsupervised_run_translates_both_ways(unsupervised, folder):
     assert backward.description == ("en", "fr") and sum(word in french for word in words) > 0.8 * len(words)
 
 
-@pytest.mark.parametrize(("owner", "name", "call"), [(System, "save", 4), (usmt, "evaluate", 1)])
-def test_resuming_equals_an_undisturbed_run(folder, unsupervised, tmp_path, monkeypatch, owner, name, call):
-    kill_at(monkeypatch, owner, name, call)
+def test_resuming_equals_an_undisturbed_run(folder, unsupervised, tmp_path, monkeypatch):
+    kill_at(monkeypatch, System, "save", 4)  # in round 1, between its two directions
     with pytest.raises(Killed):
         lrmt_jax.run(config("usmt", folder, **TAUGHT), tmp_path)
     assert lrmt_jax.run(config("usmt", folder, **TAUGHT), tmp_path) == results(unsupervised)

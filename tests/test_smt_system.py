@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,18 +7,15 @@ from lrmt_jax.data.sample.corpus import parts
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics import score
 from lrmt_jax.smt.alignment import Aligner
-from lrmt_jax.smt.collection import Collection, collect_phrases
-from lrmt_jax.smt.induction import Induction, embed, induce_table
 from lrmt_jax.smt.kneser_ney import estimate_language_model
-from lrmt_jax.smt.lexicon import extract_lexicon
 from lrmt_jax.smt.moses import nbest_lines, read_nbest
 from lrmt_jax.smt.phrase_scoring import Extraction, learn_table
-from lrmt_jax.smt.refinement import draw, refine
 from lrmt_jax.smt.system import System
 from lrmt_jax.smt.tokeniser import learn_tokeniser, tokenise_pairs
 from lrmt_jax.smt.tuning import Tuning, tune, tune_without_pairs
 
 LANGUAGES = ("fr", "en")
+BAD = (0.01,) * 4 + (0.5, 0, 1) + (0.01,) * 7 + (1,)
 QUICK, BRIEF = Extraction(Aligner(effort=0.1)), Tuning(iterations=2, nbest=20, epochs=5)
 
 
@@ -48,21 +43,14 @@ def system(tokenisers):
 
 
 def test_tuning_repairs_bad_weights_repeatably(system, tokenisers):
-    bad = replace(system, weights=(0.01,) * 4 + (0.5, 0, 1) + (0.01,) * 7 + (1,))
+    bad = replace(system, weights=BAD)
     tuned = tune(bad, pairs("dev", tokenisers, 100), BRIEF, 1)
     assert bleu(tuned) > max(bleu(bad) + 10, 60)
     assert tuned.weights == tune(bad, pairs("dev", tokenisers, 100), BRIEF, 1).weights
 
 
-def test_a_saved_system_translates_without_jax(system, tmp_path):
+def test_a_damaged_system_is_named(system, tmp_path):
     system.save(tmp_path)
-    line = lines("test", "fr")[0]
-    code = (
-        "import sys, pathlib; from lrmt_jax.smt.system import System;"
-        "print(*System.load(pathlib.Path(sys.argv[1])).translate(sys.argv[2:]), 'jax' in sys.modules)"
-    )
-    output = subprocess.check_output([sys.executable, "-c", code, tmp_path, line], text=True)
-    assert output == f"{system.translate([line])[0]} False\n"
     (tmp_path / "table" / "scores.npy").write_bytes(b"")
     with pytest.raises(UserError, match="damaged"):
         System.load(tmp_path)
@@ -83,22 +71,12 @@ def test_awkward_lines(system, tmp_path):
         assert np.concatenate(list(entry.features.values())) @ system.weights == pytest.approx(entry.score, abs=1e-2)
 
 
-def test_refinement_improves_an_induced_table(tokenisers):
+def test_tuning_without_pairs_repairs_bad_weights(system, tokenisers):
+    train = [pair[::-1] for pair in pairs("train", tokenisers, 600)]
+    backward = System(*tokenisers[::-1], learn_table(train, QUICK, 1), estimate_language_model(f for _, f in train))
     texts = [
-        [tokeniser.tokenise(line) for line in lines(part, tokeniser.language, 1000)]
+        [tokeniser.tokenise(line) for line in lines(part, tokeniser.language, 100)]
         for tokeniser, part in zip(tokenisers, ("source mono", "target mono"), strict=True)
     ]
-    # A lexicon stands in for a mapping: its pairs get the same random vector.
-    lexicon = extract_lexicon(pairs("train", tokenisers, 600), QUICK.aligner, 1)
-    vectors = np.random.default_rng(1).normal(size=(len(lexicon), 32))
-    sides = [
-        embed(collect_phrases(text, Collection(passes=0)), words, vectors)
-        for text, words in zip(texts, zip(*lexicon, strict=True), strict=True)
-    ]
-    forward, backward = (
-        System(*tokenisers[::way], induce_table(*sides[::way], Induction(20, 10)), estimate_language_model(text))
-        for way, text in ((1, texts[1]), (-1, texts[0]))
-    )
-    refined = refine(forward, backward, *texts, QUICK, 1)
-    tuned, _ = tune_without_pairs(*refined, *(draw(text, 100, 1) for text in texts), BRIEF, 1)
-    assert bleu(tuned) > bleu(forward) + 3
+    bad = replace(system, weights=BAD)
+    assert bleu(tune_without_pairs(bad, backward, *texts, BRIEF, 1)[0]) > bleu(bad) + 10

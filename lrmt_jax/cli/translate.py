@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from lrmt_jax.cli.streams import add_model_arguments, write_output
@@ -22,25 +22,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
 
 
+def _load(args: argparse.Namespace) -> Any:
+    from lrmt_jax.storage.run_folder import is_phrase_based
+
+    run = Path(args.runs[0]).expanduser()
+    if len(args.runs) == 1 and is_phrase_based(run):
+        from lrmt_jax.smt.system import load_system  # As `Translator.load` would, but without waiting for JAX.
+
+        return load_system(run, args.source, args.target)
+    if args.moses:
+        raise UserError("--moses lists the features of one phrase-based system, and no other run has them")
+    from lrmt_jax.translator import Translator
+
+    return Translator.load(*args.runs, precision=args.precision)
+
+
 def main(args: argparse.Namespace) -> None:
     from lrmt_jax.data.text import read_lines
-    from lrmt_jax.translator import CHUNK, Translator
 
-    translator = Translator.load(*args.runs, precision=args.precision, source=args.source, target=args.target)
+    translator = _load(args)
     source, target = translator.description.source, translator.description.target
     if (args.source or source, args.target or target) != (source, target):
         raise UserError(f"{args.runs[0]} translates only from {source} to {target}")
-    typed = args.input == "-" and sys.stdin.isatty()
+    typed = {"chunk": 1} if args.input == "-" and sys.stdin.isatty() else {}
     lines = read_lines(args.input, args.encoding, "--encoding")
-    request = lines, 1 if args.nbest is None else args.nbest, args.beam, 1 if typed else CHUNK
+    found = translator.nbest(lines, 1 if args.nbest is None else args.nbest, args.beam, **typed)
     if args.moses:
-        if isinstance(translator, Translator):
-            raise UserError(f"--moses lists the features of a phrase-based system, and {args.runs[0]} is neural")
         from lrmt_jax.smt.moses import nbest_lines
 
-        write_output(args.output, nbest_lines(translator.nbest(*request)))
+        write_output(args.output, nbest_lines(found))
     elif args.nbest is None:
-        write_output(args.output, (best.text for (best,) in translator.nbest(*request)))
+        write_output(args.output, (best.text for (best,) in found))
     else:
-        found: Iterator[tuple[int, Any]] = enumerate(translator.nbest(*request))
-        write_output(args.output, (f"{i}\t{t.score:.4f}\t{t.text}" for i, row in found for t in row))
+        write_output(args.output, (f"{i}\t{t.score:.4f}\t{t.text}" for i, row in enumerate(found) for t in row))

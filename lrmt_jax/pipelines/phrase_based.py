@@ -79,7 +79,7 @@ def _select(run: Run, folder: Path) -> dict[str, dict[str, int]]:
 
 def make_tokeniser(config: ConfigDict, side: str, files: Sequence[Path], folder: Path) -> Tokeniser:
     lines = chain.from_iterable(map(read_lines, files))
-    tokeniser = learn_tokeniser(lines, config.data[side], split_below=config.smt[f"split_{side}"])
+    tokeniser = learn_tokeniser(lines, config.data[side], split_below=config.smt.split_below)
     tokeniser.save(folder / f"{side}.json")
     return tokeniser
 

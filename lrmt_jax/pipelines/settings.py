@@ -35,7 +35,7 @@ CHOICES = {
 FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average")
 MAY_BE_ZERO = (
     *("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty"),
-    *("split_source", "split_target", "stem", "distortion", "iterations", "joining", "rounds"),
+    *("split_below", "stem", "distortion", "iterations", "joining", "rounds"),
 )
 MAXIMA = {
     "data.max_length": 1023,

@@ -121,12 +121,13 @@ def _round(run: Run, number: int, on_dev: bool, make: Callable[[], Systems], fol
 def plan_round(config: ConfigDict, number: int, available: int, last: dict[str, Any], now: float) -> int:
     """How many sentences of each language a round translates. `last` is the round before, with its timings."""
     settings, to_go = config.usmt, max(config.usmt.rounds - number + 1, 1)
-    shares, final = settings.growth ** -np.arange(to_go, dtype=float), float(min(settings.sentences, available))
+    shares, most = settings.growth ** -np.arange(to_go, dtype=float), min(settings.sentences, available)
+    final = most
     if config.minutes:
         rate = last["making_seconds"] / last["sentences"] if last["sentences"] else SECONDS_A_SENTENCE
         # Evaluation costs about as much as a round's tuning.
-        final = min(final, (60 * config.minutes - now - (to_go + 1) * last["other_seconds"]) / rate / shares.sum())
-    return int(max(final * shares[-1], min(FEWEST_SENTENCES, settings.sentences, available)))
+        final = (60 * config.minutes - now - (to_go + 1) * last["other_seconds"]) / rate / shares.sum()
+    return int(min(max(final * shares[-1], FEWEST_SENTENCES), most))
 
 
 def _rounds(run: Run, inputs: Any, on_dev: bool, available: int) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lrmt_jax.data.orthography import normalise
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.arrays import number
@@ -63,7 +64,7 @@ def _entries(path: str | Path, encoding: str, values: array.array) -> Iterator[l
     found: dict[int, int] = {}
     order = 0
     for place, line in enumerate(read_lines(path, encoding, "--encoding"), 1):
-        line = line.strip(" \t")
+        line = normalise(line)
         if line == "\\end\\":
             break
         if header := re.fullmatch(r"\\(\d+)-grams:", line):
@@ -71,7 +72,7 @@ def _entries(path: str | Path, encoding: str, values: array.array) -> Iterator[l
         elif not order and (count := re.fullmatch(r"ngram\s+(\d+)\s*=\s*(\d+)", line)):
             promised[int(count[1])] = int(count[2])
         elif order and line:
-            fields = re.split("[ \t]+", line)
+            fields = line.split(" ")
             try:
                 probability, backoff = map(float, [fields[0], *(fields[order + 1 :] or ["0"])])
             except ValueError:

@@ -3,13 +3,13 @@
 import array
 import itertools
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from lrmt_jax.data.orthography import normalise
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.arrays import Ragged, Tokens, number
@@ -19,6 +19,7 @@ from lrmt_jax.smt.system import Translation
 from lrmt_jax.smt.trie import build_trie
 
 OLD_PHRASE_PENALTY = 2.718  # a fifth, constant score in old tables
+MOST_FIELDS = 8  # More means lines that have run together.
 BLOCK = 1_000_000
 
 
@@ -112,10 +113,10 @@ def read_nbest(path: str | Path, encoding: str = "utf-8") -> Iterator[Entry]:
 def _records(path: str | Path, encoding: str, form: str) -> Iterator[tuple[str, list[list[str]]]]:
     for line_number, line in enumerate(read_lines(path, encoding, "--encoding"), 1):
         if line.strip():
-            place, fields = f"{path}, line {line_number}", line.split("|||")
-            if len(fields) <= form.count("|||"):
+            place, fields = f"{path}, line {line_number}", normalise(line).split("|||")
+            if not form.count("|||") < len(fields) <= MOST_FIELDS:
                 raise UserError(f"{place}: expected {form}.")
-            yield place, [re.findall("[^ \t]+", field) for field in fields]
+            yield place, [field.split() for field in fields]
 
 
 def finite_number(place: str, text: str) -> float:

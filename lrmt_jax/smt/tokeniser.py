@@ -129,7 +129,7 @@ def learn_tokeniser(lines: Iterable[str], language: str, *, split_below: int = 0
 def tokeniser_of_words(words: Sequence[str], language: str) -> Tokeniser:
     """For another toolkit's system, of which only the vocabulary is known."""
     spellings = _spellings(Counter(sorted(words, reverse=True)))  # Lower case comes first.
-    return Tokeniser(language, writing_system(words), is_decomposed(words), True, spellings)
+    return Tokeniser(language, writing_system(words), capitalised=True, spellings=spellings)
 
 
 def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
