@@ -131,7 +131,7 @@ class Translator:
                 token_log_probabilities(model, params, Batch(source, target, ids)) for model, params, ids in members
             ]
 
-        rows = zip(in_batches(force, lengths), targets, strict=True)
+        rows = zip(in_batches(force, lengths, self.models[0].config.precision), targets, strict=True)
         return [Score(float(np.sum(scores, dtype=float)) / len(scores), len(ids) + 1) for scores, ids in rows]
 
     def _search(self, sources: Sequence[Ids], n: int, beam: int) -> list[list[Translation]]:
@@ -154,7 +154,7 @@ class Translator:
             )
             return found.tokens, found.scores
 
-        results = in_batches(search, [len(ids) + 1 for ids in sources], beam)
+        results = in_batches(search, [len(ids) + 1 for ids in sources], self.models[0].config.precision, beam)
         kept = [
             [(ids[: ids.index(EOS)], score) for ids, score in zip(tokens[:n].tolist(), scores.tolist(), strict=False)
              if score > -math.inf]

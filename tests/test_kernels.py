@@ -74,7 +74,7 @@ def test_a_row_depends_neither_on_its_neighbours_nor_on_the_threads(precision):
     x[::2], x[1, 17], x[3, 290] = np.nan, np.nan, np.inf
     with ffi.sharing_cores(ffi.CORES):
         spoiled = multiply(x, w, precision)
-    assert np.isnan(spoiled[::2]).all() and not np.isfinite(spoiled[[1, 3]]).any()
+    assert np.isnan(spoiled[::2, 0]).all() and not np.isfinite(spoiled[[1, 3]]).any()
     np.testing.assert_array_equal(spoiled[5::2], together[5::2])
     np.testing.assert_array_equal(multiply(x[7:8], w, precision), together[7:8])
 
@@ -112,7 +112,7 @@ def test_the_softmaxs_gradient():
     assert_close(*(jax.jit(softmax_gradient, static_argnums=(3, 4))(*inputs, p) for p in ("int16", "float32")))
 
 
-@pytest.mark.parametrize(("size", "k"), [(9, 1), (1001, 5)])
+@pytest.mark.parametrize(("size", "k"), [(9, 1), (1001, 5), (1001, 40)])
 def test_best_tokens(size, k):
     logits, penalties = normal((20, size), (3, size))
     inputs = 30 * logits, np.where(penalties > 0.5, -np.inf, 0).astype("f"), np.arange(20) % 3

@@ -1,13 +1,15 @@
 """Runs a compiled function over sentences of any lengths, in few shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
 import numpy as np
 
 from lrmt_jax.data.vocabulary import EOS, PAD
+from lrmt_jax.models.precision import INTEGERS
 
 Ids = Sequence[int]
 
@@ -37,13 +39,27 @@ def plan(lengths: Sequence[int], tokens: int) -> list[tuple[np.ndarray, int, int
     return batches
 
 
-def in_batches(function: Callable[[np.ndarray, int, int], Any], lengths: Sequence[int], beam: int = 1) -> list[Any]:
+@contextmanager
+def _side_by_side(batches: int, precision: str) -> Iterator[ThreadPoolExecutor]:
+    """A step of the search is too small to share well among cores, so each core gets a batch of its own."""
+    with ExitStack() as stack:
+        count = 2
+        if precision in INTEGERS:
+            from lrmt_jax.kernels import ffi
+
+            count = max(1, min(batches, ffi.CORES))
+            stack.enter_context(ffi.sharing_cores(count))
+        yield stack.enter_context(ThreadPoolExecutor(count))
+
+
+def in_batches(
+    function: Callable[[np.ndarray, int, int], Any], lengths: Sequence[int], precision: str, beam: int = 1
+) -> list[Any]:
     """Calls `function(sentence numbers, rows, length)`, and returns each sentence's row of its results."""
     tokens = 2048 if jax.default_backend() == "cpu" else 16384
     batches = plan(lengths, tokens if beam == 1 else 2 * tokens // beam)
     results: list[Any] = [None] * len(lengths)
-    # A step of the search is too small to share well among cores, so two batches are in flight.
-    with ThreadPoolExecutor(2) as pool:
+    with _side_by_side(len(batches), precision) as pool:
         outputs = pool.map(lambda batch: jax.device_get(function(*batch)), batches)
         for (numbers, _, _), arrays in zip(batches, outputs, strict=True):
             for number, row in zip(numbers, zip(*arrays, strict=True), strict=False):

@@ -38,7 +38,11 @@ class _State(NamedTuple):
     caches: list[Any]
 
 
-@partial(jax.jit, static_argnames=("models", "beam", "length"))
+# On a CPU, each core has a batch of its own. Splitting an operation among them would only make it wait.
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
+
+@partial(jax.jit, static_argnames=("models", "beam", "length"), compiler_options=ONE_CORE)
 def beam_search(
     models: Sequence[Seq2Seq],
     params: Sequence[Params],

@@ -82,7 +82,7 @@ def _kernels(heads: int, depth: int) -> tuple[Kernel, Kernel]:
         for n in range(row * queries, (row + 1) * queries):
             query, out = buffer(frame, 0, np.float32) + n * width, buffer(frame, 5, np.float32) + n * width
             if np.isnan(query[0]):
-                v.fill(out, width, NAN)
+                out[0] = NAN
                 continue
             count = _find(visible + n * length, length, places)
             v.fill(weights, count * gap, ZERO)
@@ -148,7 +148,7 @@ def _run(backward: bool, inputs: tuple, outputs: Any) -> Any:
 def attend(queries: Array, keys: Array, values: Array, visible: Array, mask: Array) -> Array:
     """As `models.attention.attend`, with a row of `visible` for each query, and dropout's mask or a scalar.
 
-    A query that is NaN takes no work.
+    A query that starts with NaN takes no work.
     """
     return _run(False, (queries, keys, values, visible, mask), queries)
 

@@ -9,6 +9,7 @@ from jax import Array
 
 from lrmt_jax.kernels import vectors as v
 from lrmt_jax.kernels.ffi import Kernel, buffer, settings
+from lrmt_jax.kernels.pointers import on_stack
 from lrmt_jax.kernels.vectors import LANES, LOWEST, ZERO
 
 
@@ -23,26 +24,33 @@ def _best(frame: Any, row: int) -> None:
     buffer(frame, 5, np.float32)[row] = ZERO
     if np.isnan(logits[0]):
         return
-    tops, sums = lowest, v.splat(ZERO, LANES)
+    tops, allowed, sums, lanes = lowest, lowest, v.splat(ZERO, LANES), on_stack(LANES, np.float32)
     for start in range(0, size, LANES):
         part = v.load_first(logits + start, size - start, lowest)
         tops = v.maximum(tops, part)
-        if v.any_above(part + v.load_first(penalties + start, size - start, lowest), values[k - 1]):
+        allowed = v.maximum(allowed, part + v.load_first(penalties + start, size - start, lowest))
+    # What k lanes reach, the k best reach too. Few others do, so few are sorted.
+    top, bar = v.largest(tops), LOWEST
+    v.store(lanes, allowed)
+    for i in range(LANES):
+        bar = max(bar, lanes[i] if v.count_at_least(allowed, lanes[i]) >= k else LOWEST)
+    for start in range(0, size, LANES):
+        part = v.load_first(logits + start, size - start, lowest)
+        sums = sums + v.exp(part - top)
+        if v.count_at_least(part + v.load_first(penalties + start, size - start, lowest), bar):
             for token in range(start, min(size, start + LANES)):
                 value, place = logits[token] + penalties[token], k - 1
-                if value > values[place]:
+                if value >= bar and value > values[place]:
                     while place and value > values[place - 1]:
                         values[place], tokens[place] = values[place - 1], tokens[place - 1]
                         place -= 1
                     values[place], tokens[place] = value, token
-    top = v.largest(tops)
-    for start in range(0, size, LANES):
-        sums = sums + v.exp(v.load_first(logits + start, size - start, lowest) - top)
+                    bar = max(bar, values[k - 1])
     buffer(frame, 5, np.float32)[row] = top + np.log(v.total(sums))
 
 
 def best_tokens(logits: Array, penalties: Array, kinds: Array, k: int) -> tuple[Array, Array, Array]:
-    """As `decoding.candidates.best_tokens`. A row that is NaN takes no work."""
+    """As `decoding.candidates.best_tokens`. A row that starts with NaN takes no work."""
     outputs = [((*kinds.shape, k), jnp.float32), ((*kinds.shape, k), jnp.int32), (kinds.shape, jnp.float32)]
     shapes = [jax.ShapeDtypeStruct(*output) for output in outputs]
     return tuple(_best([logits, penalties, kinds.astype(jnp.int32)], shapes, kinds.size, logits.shape[-1], k))

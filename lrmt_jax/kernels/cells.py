@@ -42,8 +42,7 @@ def _forward(frame: Any, task: int) -> None:
         gates, before = buffer(frame, 0, np.float32) + 4 * row * width, buffer(frame, 1, np.float32) + row * width
         h, after = buffer(frame, 2, np.float32) + row * width, buffer(frame, 3, np.float32) + row * width
         if np.isnan(gates[0]):
-            v.fill(h, width, NAN)
-            v.fill(after, width, NAN)
+            h[0] = after[0] = NAN
             continue
         for i in range(0, width, LANES):
             candidate, write, forget, read = _gates(gates + i, width, width - i)
@@ -80,7 +79,7 @@ def _run(kernel: Kernel, inputs: tuple[Array, ...], outputs: tuple[Array, Array]
 
 @jax.custom_vjp
 def cell(gates: Array, c: Array) -> tuple[Array, Array]:
-    """As `models.lstm.cell`. A row that is NaN takes no work."""
+    """As `models.lstm.cell`. A row that starts with NaN takes no work."""
     return _run(_forward, (gates, c), (c, c))
 
 

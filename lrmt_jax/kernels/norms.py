@@ -34,7 +34,7 @@ def _forward(frame: Any, task: int) -> None:
     for row in range(task * ROWS, min(rows, (task + 1) * ROWS)):
         x, out = buffer(frame, 0, np.float32) + row * width, buffer(frame, 4, np.float32) + row * width
         if np.isnan(x[0]):
-            v.fill(out, width, NAN)
+            out[0] = NAN
             continue
         mean, factor = _moments(x, width, epsilon)
         for i in range(0, width, LANES):

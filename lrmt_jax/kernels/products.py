@@ -110,7 +110,7 @@ def _multiplier(group: int, transposed: bool) -> Kernel:
             if transposed or not np.isnan(x[row * depth]):
                 live[count], count = row, count + 1
             else:
-                v.fill(out + (row * columns + first), last - first, NAN)
+                out[row * columns + first] = NAN
 
         left, scales = on_stack(ROWS * WORDS, np.int32), on_stack(3 * STRIP, np.float32)
         sums, zeros, rounder = on_stack(8 * PANEL, np.int32), v.splat(ZERO, PANEL), ROUNDER + np.float32(offset)
@@ -166,7 +166,7 @@ def column_sums(w: Array) -> Array:
 
 
 def multiply(x: Array, transposed: bool, w: Packed, precision: str, start: Array | None = None) -> Array:
-    """`start + x @ w`, where `start` is a row or a whole matrix. A row of `x` that is NaN takes no work."""
+    """`start + x @ w`, where `start` is a row or a whole matrix. A row of `x` that starts with NaN takes no work."""
     (rows, depth), columns = x.shape[::-1] if transposed else x.shape, w.scales.shape[1]
     start = jnp.zeros(columns) if start is None else start
     # Each task rounds its rows anew, so columns are split only as far as it takes to occupy the cores evenly.

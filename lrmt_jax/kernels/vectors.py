@@ -124,11 +124,10 @@ def largest(builder: Any, _: Any, x: Any) -> Any:
     return fold(builder, x, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
-@instruction(lambda x, y: types.boolean)
-def any_above(builder: Any, _: Any, x: Any, y: Any) -> Any:
-    mask = ir.IntType(x.type.count)
-    above = builder.fcmp_ordered(">", x, like(builder, x.type, y))
-    return builder.icmp_unsigned("!=", builder.bitcast(above, mask), mask(0))
+@instruction(lambda x, y: types.int64)
+def count_at_least(builder: Any, kind: Any, x: Any, y: Any) -> Any:
+    mask = builder.bitcast(builder.fcmp_ordered(">=", x, like(builder, x.type, y)), ir.IntType(x.type.count))
+    return builder.ctpop(builder.zext(mask, kind))
 
 
 @instruction(lambda x: Vector(types.float32, x.lanes))
