@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from lrmt_jax.data.vocabulary import BOS, EOS
 from lrmt_jax.decoding.batching import Ids, in_batches, pad
 from lrmt_jax.decoding.long_lines import cut, rejoin
 from lrmt_jax.decoding.scoring import token_log_probabilities
-from lrmt_jax.decoding.search import Rules, beam_search
+from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
@@ -54,7 +55,7 @@ class Translator:
 
     def __init__(self, saved: Sequence[SavedModel], precision: str | None = None) -> None:
         first, precision = saved[0], choose_precision(precision or saved[0].description.precision)
-        self.description = first.description
+        self.description, self.precision = first.description, precision
         self.source_vocabulary, self.target_vocabulary = first.source_vocabulary, first.target_vocabulary
         self.models = tuple(build_model(s.description.network | {"precision": precision}) for s in saved)
         self.languages = [np.array(s.description.language_ids, np.int32) for s in saved]
@@ -107,6 +108,9 @@ class Translator:
             parts = [cut(ids, longest, self.source_vocabulary) for ids in self.source_vocabulary.encode(block)]
             found = iter(self._search([part for line in parts for part in line], n, beam))
             for line in parts:
+                if len(line) == 1:
+                    yield next(found)
+                    continue
                 # A cut line's k-th translation joins its parts' k-th.
                 ranks = zip(*(next(found) for _ in line), strict=False)
                 joined = [(rejoin([t.text for t in rank]), sum(t.score for t in rank) / len(rank)) for rank in ranks]
@@ -124,41 +128,33 @@ class Translator:
             yield from self._force(sources, targets, (lengths + 1).tolist())
 
     def _force(self, sources: Sequence[Ids], targets: Sequence[Ids], lengths: Sequence[int]) -> list[Score]:
-        def force(numbers: np.ndarray, rows: int, length: int) -> list[jax.Array]:
+        def force(numbers: np.ndarray, rows: int, length: int) -> list[Score]:
             source, target = (pad([side[i] for i in numbers], rows, length) for side in (sources, targets))
             members = zip(self.models, self.params, self.languages, strict=True)
-            return [
-                token_log_probabilities(model, params, Batch(source, target, ids)) for model, params, ids in members
-            ]
+            scores = [token_log_probabilities(model, p, Batch(source, target, ids)) for model, p, ids in members]
+            totals = np.sum(scores, axis=(0, 2), dtype=float) / len(scores)
+            return [Score(total, len(targets[i]) + 1) for i, total in zip(numbers, totals.tolist(), strict=False)]
 
-        rows = zip(in_batches(force, lengths, self.models[0].config.precision), targets, strict=True)
-        return [Score(float(np.sum(scores, dtype=float)) / len(scores), len(ids) + 1) for scores, ids in rows]
+        return in_batches(force, lengths, self.precision)
+
+    @cached_property
+    def _weights(self) -> list[Weights]:
+        return [for_search(model, params) for model, params in zip(self.models, self.params, strict=True)]
 
     def _search(self, sources: Sequence[Ids], n: int, beam: int) -> list[list[Translation]]:
+        weights = self._weights
+
         def limit(length: int) -> int:
             return math.ceil(self.description.length_ratio * length) + LENGTH_MARGIN
 
-        def search(numbers: np.ndarray, rows: int, length: int) -> tuple[jax.Array, jax.Array]:
+        def search(numbers: np.ndarray, rows: int, length: int) -> list[list[Translation]]:
             limits = np.ones(rows, np.int32)  # Spare rows end at once.
             limits[: len(numbers)] = [limit(len(sources[i])) for i in numbers]
-            source = pad([sources[i] for i in numbers], rows, length)
-            found = beam_search(
-                self.models,
-                self.params,
-                self.languages,
-                source,
-                limits,
-                self.rules,
-                beam=beam,
-                length=limit(length - 1),
-            )
-            return found.tokens, found.scores
+            inputs = self.models, weights, self.languages, pad([sources[i] for i in numbers], rows, length)
+            found = beam_search(*inputs, limits, self.rules, beam=beam, length=limit(length - 1))
+            tokens, scores = (np.asarray(x)[: len(numbers), :n] for x in (found.tokens, found.scores))
+            tokens = tokens[scores > -math.inf]
+            texts = iter(self.target_vocabulary.decode(tokens[:, : (tokens == EOS).argmax(axis=1).max()].tolist()))
+            return [[Translation(next(texts), score) for score in row if score > -math.inf] for row in scores.tolist()]
 
-        results = in_batches(search, [len(ids) + 1 for ids in sources], self.models[0].config.precision, beam)
-        kept = [
-            [(ids[: ids.index(EOS)], score) for ids, score in zip(tokens[:n].tolist(), scores.tolist(), strict=False)
-             if score > -math.inf]
-            for tokens, scores in results
-        ]  # fmt: skip
-        texts = iter(self.target_vocabulary.decode([ids for row in kept for ids, _ in row]))
-        return [[Translation(next(texts), score) for _, score in row] for row in kept]
+        return in_batches(search, [len(ids) + 1 for ids in sources], self.precision, beam)

@@ -21,9 +21,9 @@ def normal(*shapes, seed=0):
     return [random.normal(size=shape).astype(np.float32) for shape in shapes]
 
 
-def multiply(x, w, precision, start=None, left=False, right=False):
+def multiply(x, w, precision, start=(), left=False, right=False, relu=False):
     def function(x, w, start):
-        return products.multiply(x, left, products.pack(w, right, precision), precision, start)
+        return products.multiply(x, left, products.pack(w, right, precision), precision, *start, relu=relu)
 
     return np.array(jax.jit(function)(x.T if left else x, w.T if right else w, start))
 
@@ -47,13 +47,15 @@ ERRORS = {"int16": 1e-4, "int8": 0.01}  # over the product of the two vectors' l
 
 @pytest.mark.parametrize("precision", ERRORS)
 @settings(max_examples=40)
-@given(SIZES, SIZES, SIZES, st.booleans(), st.booleans(), st.booleans())
-def test_products_of_any_shape(precision, rows, depth, columns, left, right, whole):
-    x, w, start = normal((rows, depth), (depth, columns), (rows, columns) if whole else (columns,))
+@given(SIZES, SIZES, SIZES, st.booleans(), st.booleans(), st.booleans(), st.booleans())
+def test_products_of_any_shape(precision, rows, depth, columns, left, right, adding, relu):
+    x, w, bias, onto = normal((rows, depth), (depth, columns), columns, (rows, columns))
     x, w = x * np.geomspace(1e-9, 1e3, rows, dtype="f")[:, None], w * np.geomspace(1e3, 1e-6, columns, dtype="f")
     sizes = np.linalg.norm(x, axis=1)[:, None] * np.linalg.norm(w, axis=0)
-    start = start * (sizes if whole else sizes[0])
-    assert (np.abs(multiply(x, w, precision, start, left, right) - (x @ w + start)) < ERRORS[precision] * sizes).all()
+    bias, onto = bias * sizes[0], onto * sizes
+    result = multiply(x, w, precision, (bias, onto if adding else None), left, right, relu)
+    expected = np.maximum(x @ w + bias + onto * adding, 0 if relu else -np.inf)
+    assert (np.abs(result - expected) < ERRORS[precision] * sizes).all()
 
 
 @pytest.mark.parametrize("precision", ERRORS)

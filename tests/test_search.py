@@ -12,18 +12,18 @@ from lrmt_jax.data.vocabulary import BOS, EOS, PAD, UNK
 from lrmt_jax.decoding.batching import pad, plan
 from lrmt_jax.decoding.candidates import top_k
 from lrmt_jax.decoding.scoring import token_log_probabilities
-from lrmt_jax.decoding.search import Rules, beam_search
+from lrmt_jax.decoding.search import Rules, beam_search, for_search
 
 SOURCES = [[4, 5, 6], [7], [8, 9, 10, 4, 4]]
 
 
 def search(members, sources, limits, *, beam, length=8, blank=(), penalty=1.0):
-    models, params = zip(*members, strict=True)
+    models, weights = tuple(model for model, _ in members), [for_search(*member) for member in members]
     ids = np.arange(models[0].config.target_size)
     rules = Rules(np.isin(ids, [PAD, UNK, BOS]), np.isin(ids, [BOS, *blank]), penalty)
     source = pad(sources, len(sources), max(map(len, sources)) + 1)
     found = beam_search(
-        models, params, [LANGUAGES] * len(models), source, np.array(limits), rules, beam=beam, length=length
+        models, weights, [LANGUAGES] * len(models), source, np.array(limits), rules, beam=beam, length=length
     )
     return jax.device_get(found)
 

@@ -18,7 +18,9 @@ def normalise(line: str, *, decomposed: bool = False) -> str:
     """The line in NFC (or NFD), with single spaces. A line of any kind of whitespace alone becomes empty."""
     if line.isspace():
         return ""
-    return unicodedata.normalize("NFD" if decomposed else "NFC", _ORDINARY_SPACES.sub(" ", line).strip(" "))
+    if "  " in line or not line.isprintable():  # Most lines need no search.
+        line = _ORDINARY_SPACES.sub(" ", line)
+    return unicodedata.normalize("NFD" if decomposed else "NFC", line.strip(" "))
 
 
 def is_decomposed(lines: Iterable[str], *, default: bool = False) -> bool:

@@ -53,15 +53,14 @@ def _side_by_side(batches: int, precision: str) -> Iterator[ThreadPoolExecutor]:
 
 
 def in_batches(
-    function: Callable[[np.ndarray, int, int], Any], lengths: Sequence[int], precision: str, beam: int = 1
+    function: Callable[[np.ndarray, int, int], list[Any]], lengths: Sequence[int], precision: str, beam: int = 1
 ) -> list[Any]:
-    """Calls `function(sentence numbers, rows, length)`, and returns each sentence's row of its results."""
+    """Calls `function(sentence numbers, rows, length)`, which gives a result for each, and puts those in order."""
     tokens = 2048 if jax.default_backend() == "cpu" else 16384
     batches = plan(lengths, tokens if beam == 1 else 2 * tokens // beam)
     results: list[Any] = [None] * len(lengths)
     with _side_by_side(len(batches), precision) as pool:
-        outputs = pool.map(lambda batch: jax.device_get(function(*batch)), batches)
-        for (numbers, _, _), arrays in zip(batches, outputs, strict=True):
-            for number, row in zip(numbers, zip(*arrays, strict=True), strict=False):
+        for (numbers, _, _), rows in zip(batches, pool.map(lambda batch: function(*batch), batches), strict=True):
+            for number, row in zip(numbers.tolist(), rows, strict=True):
                 results[number] = row
     return results

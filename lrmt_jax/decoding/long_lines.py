@@ -34,4 +34,4 @@ def cut(ids: Sequence[int], longest: int, vocabulary: Vocabulary) -> list[Sequen
 
 
 def rejoin(texts: Sequence[str]) -> str:
-    return texts[0] if len(texts) == 1 else ("" if writing_system(texts) == "chinese" else " ").join(texts)
+    return ("" if writing_system(texts) == "chinese" else " ").join(texts)

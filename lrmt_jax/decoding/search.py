@@ -10,9 +10,9 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import BOS, EOS, PAD
 from lrmt_jax.decoding.candidates import best_tokens, top_k
-from lrmt_jax.models.layers import Params, Seq2Seq, bind, for_search
+from lrmt_jax.models.layers import Params, Seq2Seq, bind
 from lrmt_jax.models.output import LOGITS, logits
-from lrmt_jax.models.precision import prepare
+from lrmt_jax.models.precision import DENSE, Prepared, prepare
 
 
 class Rules(NamedTuple):
@@ -38,6 +38,28 @@ class _State(NamedTuple):
     caches: list[Any]
 
 
+class Weights(NamedTuple):
+    """A model's parameters, with each layer's matrix converted once instead of for every product."""
+
+    params: Params
+    output: tuple[Prepared, Array]
+
+
+def for_search(model: Seq2Seq, params: Params) -> Weights:
+    kernels = {path: x for path, x in params.items() if path.endswith("/kernel")}
+    table, bias = bind(model, params).output_layer()
+    kernels, table = _convert(kernels, table, model.config.precision)
+    return Weights(params | kernels, (table, bias))
+
+
+@partial(jax.jit, static_argnums=2)
+def _convert(kernels: Params, table: Array, precision: str) -> tuple[Params, Prepared]:
+    def one_way(spec: str, w: Array) -> Prepared:
+        return prepare(spec, w, precision)._replace(backward=None)
+
+    return {path: one_way(DENSE, x) for path, x in kernels.items()}, one_way(LOGITS, table)
+
+
 # On a CPU, each core has a batch of its own. Splitting an operation among them would only make it wait.
 ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
@@ -45,7 +67,7 @@ ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 @partial(jax.jit, static_argnames=("models", "beam", "length"), compiler_options=ONE_CORE)
 def beam_search(
     models: Sequence[Seq2Seq],
-    params: Sequence[Params],
+    weights: Sequence[Weights],
     languages: Sequence[Array],
     source: Array,
     limits: Array,
@@ -59,12 +81,11 @@ def beam_search(
     A finished hypothesis keeps its slot, so the beam shrinks, as Marian's does, and a beam of 1 is greedy search.
     An ensemble averages its members' log-probabilities.
     """
-    members = [bind(model, for_search(model, p)) for model, p in zip(models, params, strict=True)]
+    members = [bind(model, own.params) for model, own in zip(models, weights, strict=True)]
     memories, caches = zip(
         *(m.start(source, ids, beam, length) for m, ids in zip(members, languages, strict=True)), strict=True
     )
     rows, size, precision = len(source), len(rules.barred), models[0].config.precision
-    layers = [(prepare(LOGITS, table, precision), bias) for table, bias in (m.output_layer() for m in members)]
     is_end = jnp.arange(size) == EOS
     # What can't follow a token that shows, a blank one, and the last one that the limit allows.
     penalties = jnp.where(jnp.stack([rules.barred, rules.barred | rules.blank | is_end, ~is_end]), -jnp.inf, 0)
@@ -72,9 +93,9 @@ def beam_search(
     def advance(loop: tuple[_State, Array]) -> tuple[_State, Array]:
         state, parents = loop
         scores, caches = [], []
-        for member, memory, cache, layer in zip(members, memories, state.caches, layers, strict=True):
+        for member, memory, cache, own in zip(members, memories, state.caches, weights, strict=True):
             x, cache = member.step(memory, cache, state.last, parents, state.position)
-            scores.append(logits(x.reshape(rows * beam, -1), *layer, precision))
+            scores.append(logits(x.reshape(rows * beam, -1), *own.output, precision))
             caches.append(cache)
         alone, k = len(members) == 1, min(beam, size)
         mean = scores[0] if alone else jnp.stack([jax.nn.log_softmax(x) for x in scores]).mean(axis=0)

@@ -5,6 +5,7 @@ The numbers here count 64-bit words in the structs of XLA's stable C interface, 
 
 import functools
 import os
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -29,7 +30,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 Words = types.CPointer(types.int64)
 _yield = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.int32())
 # Cached code can't hold addresses, so it finds them in a table whose name is linked when the code is loaded.
-_table = np.zeros(1024, np.int64)
+_table = np.zeros(4096, np.int64)
+_owners: dict[int, "Kernel"] = {}
 llvmlite.binding.add_symbol("lrmt_kernel_table", _table.ctypes.data)
 
 
@@ -119,11 +121,13 @@ jax.ffi.register_ffi_target("lrmt_kernel", jax.ffi.pycapsule(_handler.ctypes), p
 class Kernel:
     """Decorates `function(frame, task)`, which is compiled, or read from Numba's cache, when it is first used."""
 
-    count = 0
-
     def __init__(self, function: Callable[[Any, int], None]) -> None:
-        self.function, self.number = function, KERNELS + Kernel.count
-        Kernel.count += 1
+        self.function = function
+        # The number is part of the compiled program. So that the cache finds that, it is the same in every process.
+        name = function.__module__, function.__qualname__, [cell.cell_contents for cell in function.__closure__ or ()]
+        self.number = KERNELS + zlib.crc32(repr(name).encode()) % (len(_table) - KERNELS)
+        while _owners.setdefault(self.number, self) is not self:
+            self.number = max(KERNELS, (self.number + 1) % len(_table))
 
     @functools.cached_property
     def compiled(self) -> Any:
@@ -146,7 +150,7 @@ def unwritten(shape: tuple[int, ...], name: int) -> jax.Array:
 @contextmanager
 def sharing_cores(programs: int) -> Iterator[None]:
     """While several programs run side by side, each call takes only its share of the threads."""
-    _table[THREADS] = CORES // programs
+    _table[THREADS] = max(1, CORES // programs)
     try:
         yield
     finally:

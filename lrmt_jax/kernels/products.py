@@ -16,7 +16,7 @@ from lrmt_jax.kernels import vectors as v
 from lrmt_jax.kernels.ffi import CORES, Kernel, buffer, settings
 from lrmt_jax.kernels.pointers import inlined, on_stack, prefetch
 from lrmt_jax.kernels.rounding import STRIP, WIDE, add_products, round_columns, round_row
-from lrmt_jax.kernels.vectors import LANES, NAN, ROUNDER, ZERO
+from lrmt_jax.kernels.vectors import LANES, LOWEST, NAN, ROUNDER, ZERO
 
 GROUPS = {"int16": 2, "int8": 4}  # integers in a word
 BLOCK, WORDS = 256, 208  # about how many elements have one scale, and room for the most words that they make
@@ -102,8 +102,8 @@ def _multiplier(group: int, transposed: bool) -> Kernel:
     @Kernel
     def multiply(frame: Any, task: int) -> None:
         x, panels, given = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), settings(frame)
-        factors, start, out = buffer(frame, 2, np.float32), buffer(frame, 3, np.float32), buffer(frame, 4, np.float32)
-        rows, depth, columns, start_stride, span, words = given[0], given[1], given[2], given[3], given[4], given[5]
+        factors, bias, out = buffer(frame, 2, np.float32), buffer(frame, 3, np.float32), buffer(frame, 4 + given[3], np.float32)
+        rows, depth, columns, adding, span, words = given[0], given[1], given[2], given[3], given[4], given[5]
         top, first = task % -(-rows // ROWS) * ROWS, task // -(-rows // ROWS) * span
         last, live, count = min(columns, first + span), on_stack(ROWS, np.int64), 0
         for row in range(top, min(rows, top + ROWS)):
@@ -115,7 +115,8 @@ def _multiplier(group: int, transposed: bool) -> Kernel:
         left, scales = on_stack(ROWS * WORDS, np.int32), on_stack(3 * STRIP, np.float32)
         sums, zeros, rounder = on_stack(8 * PANEL, np.int32), v.splat(ZERO, PANEL), ROUNDER + np.float32(offset)
         for k in range(0, depth, words * group):
-            size, before, stride = min(words * group, depth - k), out if k else start, columns if k else start_stride
+            size = min(words * group, depth - k)
+            floor = ZERO if given[6] and k + size == depth else LOWEST
             if transposed:
                 round_columns(x + (k * rows + top), rows, size, count, left, BAND, BAND * WORDS, scales, group, rounder)
             else:
@@ -137,10 +138,13 @@ def _multiplier(group: int, transposed: bool) -> Kernel:
                         else:
                             _tile(left + tile * WORDS, WORDS, 1, panel, used, 4, group, sums)
                         factor = v.load_first(factors + j, last - j, zeros)
+                        start = zeros if k else v.load_first(bias + j, last - j, zeros)
                         for i in range(tile, end):
-                            added = v.to_float(v.load(sums + (i - tile) * PANEL, PANEL)) * factor * scales[i]
-                            earlier = v.load_first(before + (live[i] * stride + j), last - j, zeros)
-                            v.store_first(out + (live[i] * columns + j), last - j, earlier + added)
+                            place = out + (live[i] * columns + j)
+                            y = v.to_float(v.load(sums + (i - tile) * PANEL, PANEL)) * factor * scales[i] + start
+                            if k or adding:
+                                y = y + v.load_first(place, last - j, zeros)
+                            v.store_first(place, last - j, v.maximum(y, floor))
             panels, factors = panels + -(-columns // PANEL) * PANEL * (1 + words), factors + columns
 
     return multiply
@@ -165,19 +169,27 @@ def column_sums(w: Array) -> Array:
     return _packed(w, False, GROUPS["int16"])[2].sum(axis=0)
 
 
-def multiply(x: Array, transposed: bool, w: Packed, precision: str, start: Array | None = None) -> Array:
-    """`start + x @ w`, where `start` is a row or a whole matrix. A row of `x` that starts with NaN takes no work."""
+def multiply(
+    x: Array,
+    transposed: bool,
+    w: Packed,
+    precision: str,
+    bias: Array | None = None,
+    onto: Array | None = None,
+    relu: bool = False,
+) -> Array:
+    """`x @ w + bias + onto`, written over `onto`."""
     (rows, depth), columns = x.shape[::-1] if transposed else x.shape, w.scales.shape[1]
-    start = jnp.zeros(columns) if start is None else start
+    bias = jnp.zeros(columns) if bias is None else bias
     # Each task rounds its rows anew, so columns are split only as far as it takes to occupy the cores evenly.
     blocks = -(-rows // ROWS)
     splits = max(1, min(-(-2 * CORES // blocks), min(rows, ROWS) * depth * columns // 2**20, columns // 128))
     splits = max(splits, min(-(-8 * CORES // blocks), columns // 1024))
     span = -(-columns // splits // PANEL) * PANEL
     return _multiplier(GROUPS[precision], transposed)(
-        [x.astype(jnp.float32), *w, start.astype(jnp.float32)],
+        [x.astype(jnp.float32), *w, bias.astype(jnp.float32), *([] if onto is None else [onto])],
         jax.ShapeDtypeStruct((rows, columns), jnp.float32),
         blocks * -(-columns // span),
-        *(rows, depth, columns, columns * (start.ndim == 2), span, w.panels.shape[2] - 1),
-        input_output_aliases={3: 0} if start.ndim == 2 else None,
+        *(rows, depth, columns, onto is not None, span, w.panels.shape[2] - 1, relu),
+        input_output_aliases=None if onto is None else {4: 0},
     )

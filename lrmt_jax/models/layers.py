@@ -13,7 +13,7 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.precision import DENSE, INTEGERS, matmul, prepare
+from lrmt_jax.models.precision import INTEGERS, matmul
 
 Params = dict[str, Any]  # by path, such as "decoder/layer_0/attention/query/kernel"
 NO_DROPOUT = Dropout()
@@ -66,9 +66,9 @@ class Dense(nn.Module):
     features: int
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, onto: Array | None = None, relu: bool = False) -> Array:
         kernel = weight(self, "kernel", x.shape[-1], self.features)
-        return matmul(x, kernel, self.config.precision, weight(self, "bias", self.features))
+        return matmul(x, kernel, self.config.precision, weight(self, "bias", self.features), onto, relu)
 
 
 class Embedding(nn.Module):
@@ -166,12 +166,6 @@ def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
     random = np.random.default_rng(seed)
     shapes = flatten_dict(jax.eval_shape(lambda: model.init(jax.random.key(0), method=everything))["params"], sep="/")
     return {path: draw(path, x.shape).astype(np.float32) for path, x in shapes.items()}
-
-
-def for_search(model: Seq2Seq, params: Params) -> Params:
-    """The same parameters, with each layer's matrix converted once instead of at every step."""
-    precision = model.config.precision
-    return {path: prepare(DENSE, x, precision) if path.endswith("/kernel") else x for path, x in params.items()}
 
 
 def bind(model: Seq2Seq, params: Params) -> Seq2Seq:

@@ -85,7 +85,8 @@ def _multiply(spec: str, x: Array, w: Any, precision: str, start: Array | None =
         from lrmt_jax.kernels import products
 
         matrix, summed_first, kept = _as_matrix(x, x_axes, out)
-        return products.multiply(matrix, summed_first, w, precision, start).reshape(*kept, -1)
+        bias, onto = (None, start) if start is not None and start.ndim == 2 else (start, None)
+        return products.multiply(matrix, summed_first, w, precision, bias, onto).reshape(*kept, -1)
     x = x.astype(precision)
     if jax.default_backend() == "cpu" and x_axes[-1] in out:
         # XLA's fast CPU kernels take only products that sum over the last axes of `x`, so the smaller operand is
@@ -140,6 +141,17 @@ product.defvjp(_forward, _backward)
 DENSE = "ni,io->no"
 
 
-def matmul(x: Array, w: Array | Prepared, precision: str, bias: Array | None = None) -> Array:
-    """[..., in] times [in, out], as one two-dimensional product."""
-    return product(DENSE, x.reshape(-1, x.shape[-1]), w, precision, bias).reshape(*x.shape[:-1], -1)
+def matmul(
+    x: Array, w: Array | Prepared, precision: str, bias: Array | None = None, onto: Array | None = None, relu: bool = False
+) -> Array:
+    """[..., in] times [in, out] as one two-dimensional product, plus `bias` and `onto`, and then perhaps a ReLU."""
+    rows, onto = x.reshape(-1, x.shape[-1]), None if onto is None else onto.reshape(-1, onto.shape[-1])
+    if precision in INTEGERS and isinstance(w, Prepared):  # In search, it is all one pass that skips idle rows.
+        from lrmt_jax.kernels import products
+
+        y = products.multiply(rows, False, w.forward, precision, bias, onto, relu)
+    else:
+        y = product(DENSE, rows, w, precision, bias)
+        y = y if onto is None else y + onto
+        y = jax.nn.relu(y) if relu else y
+    return y.reshape(*x.shape[:-1], -1)

@@ -16,7 +16,7 @@ from lrmt_jax.models.attention import attend, empty_caches
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
 
-ACTIVATIONS: dict[str, Any] = {"relu": nn.relu, "swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
+ACTIVATIONS: dict[str, Any] = {"swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
 KeysValues = tuple[Array, Array]  # each [rows, length, heads, depth]
 
 
@@ -48,6 +48,8 @@ def sinusoids(positions: Array | np.ndarray, config: TransformerConfig) -> Array
 
 
 class Attention(nn.Module):
+    """The caller applies `out`, together with its residual."""
+
     config: TransformerConfig
 
     def setup(self) -> None:
@@ -62,7 +64,7 @@ class Attention(nn.Module):
     def __call__(self, x: Array, memory: KeysValues, visible: Array, drop: Dropout) -> Array:
         c, queries = self.config, self.heads(self.query(x))
         mixed = attend(queries, *memory, visible, drop.at("weights"), c.attention_dropout, c.precision)
-        return self.out(mixed.reshape(x.shape))
+        return mixed.reshape(x.shape)
 
 
 class Layer(nn.Module):
@@ -79,8 +81,8 @@ class Layer(nn.Module):
     def enter(self, norm: LayerNorm, x: Array) -> Array:
         return norm(x) if self.config.pre_norm else x
 
-    def leave(self, norm: LayerNorm, x: Array, y: Array, drop: Dropout) -> Array:
-        x = x + drop(y, self.config.dropout)
+    def leave(self, norm: LayerNorm, x: Array, last: Dense, y: Array, drop: Dropout) -> Array:
+        x = last(y, onto=x) if drop.keys is None else x + drop(last(y), self.config.dropout)
         return x if self.config.pre_norm else norm(x)
 
     def __call__(
@@ -98,13 +100,15 @@ class Layer(nn.Module):
             memory = jax.tree.map(partial(jax.lax.dynamic_update_slice_in_dim, start_index=cache[1], axis=1),
                                   cache[0], memory)  # fmt: skip
         site = drop.at("self")
-        x = self.leave(self.self_norm, x, self.self_attention(y, memory, visible, site), site)
+        x = self.leave(self.self_norm, x, self.self_attention.out, self.self_attention(y, memory, visible, site), site)
         if source is not None:
             site = drop.at("source")
-            x = self.leave(self.source_norm, x, self.attention(self.enter(self.source_norm, x), *source, site), site)
-        y = ACTIVATIONS[self.config.activation](self.expand(self.enter(self.feed_forward_norm, x)))
-        y = self.contract(drop.at("activation")(y, self.config.activation_dropout))
-        return self.leave(self.feed_forward_norm, x, y, drop.at("feed_forward")), memory
+            y = self.attention(self.enter(self.source_norm, x), *source, site)
+            x = self.leave(self.source_norm, x, self.attention.out, y, site)
+        y, activation = self.enter(self.feed_forward_norm, x), self.config.activation
+        y = self.expand(y, relu=True) if activation == "relu" else ACTIVATIONS[activation](self.expand(y))
+        y = drop.at("activation")(y, self.config.activation_dropout)
+        return self.leave(self.feed_forward_norm, x, self.contract, y, drop.at("feed_forward")), memory
 
 
 class Stack(nn.Module):

@@ -34,7 +34,7 @@ from lrmt_jax.translator import Translator
 log = logging.getLogger(__name__)
 STAGES = ("text", "encode", "train", "evaluate")
 # Measured on a CPU: validating on a token over training on one, and each hypothesis of a beam over greedy search.
-VALIDATION_COST, BEAM_COST = 1.0, 0.6
+VALIDATION_COST, BEAM_COST = 1.0, 0.4
 
 
 def networks(config: ConfigDict, tasks: Tasks, languages: int, run: Path) -> dict[str, dict[str, Any]]:
