@@ -2,43 +2,38 @@
 
 import argparse
 import itertools
-import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from commands import corpus_parser, lrmt, measure, metrics, train_arguments
 from tabulate import tabulate
 
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.data.vocabulary import learn_vocabulary
 
 CONFIGS = {"transformer": "transformer:bench", "lstm": "baseline:bench"}
+# What the `lrmt` command sets for itself.
+TUNED_ALLOCATOR = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+    "MALLOC_TOP_PAD_": str(2**26),
+    "MALLOC_ARENA_MAX": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 
-def measure(command: list) -> tuple[str, float]:
-    """A command's output, and its peak memory in GB (on Linux)."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return output, usage.ru_maxrss / 2**20
-
-
-def ours(args: argparse.Namespace, run: Path) -> tuple[float, float]:
-    flags = {"data.dir": args.corpus, "data.source": args.source, "data.target": args.target, "train.steps": args.steps}
-    command = [sys.executable, "-m", "lrmt_jax.main", "--config", CONFIGS[args.shape], "--until", "train"]
-    _, memory = measure([*command, "--workdir", run, *(f"--config.{key}={value}" for key, value in flags.items())])
-    # The first lines include start-up, and the last one a validation.
-    lines = [json.loads(line) for line in read_lines(run / "metrics.jsonl")][1:-1]
-    rates = (
-        (b["target_tokens"] - a["target_tokens"]) / (b["seconds"] - a["seconds"]) for a, b in itertools.pairwise(lines)
-    )
-    return statistics.median(rates), memory
+def ours(args: argparse.Namespace, shape: str, python: str, precision: str, run: Path) -> tuple[float, float]:
+    settings = {"train.steps": args.steps + 1, "precision": precision}
+    peak = measure([lrmt(python), *train_arguments(args, CONFIGS[shape], run, settings), "--until", "train"]).peak
+    # The first report includes start-up, as Eole's does, and the last one a validation.
+    pairs = itertools.pairwise(metrics(run)[1:-1])
+    rates = ((b["target_tokens"] - a["target_tokens"]) / (b["seconds"] - a["seconds"]) for a, b in pairs)
+    return statistics.median(rates), peak
 
 
 def write_pieces(run: Path, folder: Path) -> None:
@@ -54,41 +49,52 @@ def limit(run: Path) -> float:
     import jax
     import numpy as np
 
-    from lrmt_jax.models.precision import choose_precision, matmul
+    from lrmt_jax.models.precision import DENSE, choose_precision, product, weight_gradient
     from lrmt_jax.storage.saved_model import load_model
 
-    model, precision, x = load_model(run), choose_precision(), jax.device_put(np.ones((2048, 2048), np.float32))
-    product = jax.jit(lambda x: matmul(x, x, precision))
-    speed = 2 * 2048**3 / min(timeit.repeat(lambda: product(x).block_until_ready(), number=1, repeat=10))
+    model, precision = load_model(run), choose_precision(training=True)
+    x = jax.device_put(np.ones((3000, 3000), np.float32))
+
+    def seconds(multiply: Callable) -> float:  # for one multiplication and addition
+        function = jax.jit(lambda x: multiply(DENSE, x, x, precision))
+        return min(timeit.repeat(lambda: function(x).block_until_ready(), number=1, repeat=8)) / len(x) ** 3
+
     network = model.description.network
     weights = sum(x.size for path, x in model.params.items() if "kernel" in path)
-    return speed / (6 * (weights + network["target_size"] * network["width"]))
+    return 1 / (2 * seconds(product) + seconds(weight_gradient)) / (weights + network["target_size"] * network["width"])
+
+
+def compare(args: argparse.Namespace, shape: str, folder: Path) -> Iterator[list]:
+    results, run = {}, folder / "run-0"
+    variants = [(sys.executable, "auto"), *((python, "auto") for python in args.pythons)]
+    for i, (python, precision) in enumerate([*variants, *((sys.executable, name) for name in args.precisions)]):
+        version = measure([python, "--version"]).output.strip()
+        results[f"lrmt_jax, {precision}, {version}"] = ours(args, shape, python, precision, folder / f"run-{i}")
+    if args.eole:
+        write_pieces(run, folder)
+        command = [args.eole, Path(__file__).with_name("eole_training.py"), folder, shape, args.dtype, str(args.steps)]
+        for name, variables in {"": {}, ", tuned allocator": TUNED_ALLOCATOR}.items():
+            rate, _, peak = measure(command, env=os.environ | variables)
+            results[f"Eole, {args.dtype}{name}"] = float(rate), peak
+    most, (first, _) = limit(run), next(iter(results.values()))
+    for system, (rate, peak) in results.items():
+        yield [shape, system, round(rate), f"{first / rate:.2f}", f"{rate / most:.0%}", f"{peak:.1f}"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus")
-    parser.add_argument("source")
-    parser.add_argument("target")
-    parser.add_argument("--shape", choices=CONFIGS, default="transformer")
+    parser = corpus_parser(__doc__)
+    parser.add_argument("--shapes", nargs="+", choices=CONFIGS, default=list(CONFIGS))
     parser.add_argument("--eole", metavar="PYTHON", help="the Python of an environment that has Eole")
-    parser.add_argument("--dtypes", nargs="+", choices=("bf16", "fp32"), default=["bf16", "fp32"], help="Eole's")
-    parser.add_argument("--steps", type=int, default=75, help="at least 45")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, run = Path(name), Path(name) / "run"
-        results = {"lrmt_jax": ours(args, run)}
-        write_pieces(run, folder)
-        for dtype in args.dtypes if args.eole else ():
-            script = Path(__file__).with_name("eole_training.py")
-            rate, memory = measure([args.eole, script, folder, args.shape, dtype, str(args.steps - 15)])
-            results[f"Eole, {dtype}"] = float(rate), memory
-        most = limit(run)
-    rows = [
-        [system, round(rate), f"{results['lrmt_jax'][0] / rate:.2f}", f"{rate / most:.0%}", f"{memory:.1f}"]
-        for system, (rate, memory) in results.items()
-    ]
-    print(tabulate(rows, ["", "tokens/s", "ours over this", "of the product limit", "peak GB"]))
+    parser.add_argument("--dtype", choices=("bf16", "fp32"), default="bf16", help="Eole's; emulated bf16 is very slow")
+    parser.add_argument("--pythons", nargs="+", default=[], help="of other environments that have lrmt_jax")
+    parser.add_argument("--precisions", nargs="+", default=[], help="ours, besides auto")
+    parser.add_argument("--steps", type=int, default=60, help="a multiple of 15, from 30 up")
+    args, rows = parser.parse_args(), []
+    for shape in args.shapes:
+        with tempfile.TemporaryDirectory() as folder:
+            rows += compare(args, shape, Path(folder))
+    headers = ["", "", "tokens/s", "the first over this", "of the product limit", "peak GB"]
+    print(tabulate(rows, headers, disable_numparse=True))
 
 
 if __name__ == "__main__":

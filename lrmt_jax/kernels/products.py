@@ -102,7 +102,11 @@ def _multiplier(group: int, transposed: bool) -> Kernel:
     @Kernel
     def multiply(frame: Any, task: int) -> None:
         x, panels, given = buffer(frame, 0, np.float32), buffer(frame, 1, np.int32), settings(frame)
-        factors, bias, out = buffer(frame, 2, np.float32), buffer(frame, 3, np.float32), buffer(frame, 4 + given[3], np.float32)
+        factors, bias, out = (
+            buffer(frame, 2, np.float32),
+            buffer(frame, 3, np.float32),
+            buffer(frame, 4 + given[3], np.float32),
+        )
         rows, depth, columns, adding, span, words = given[0], given[1], given[2], given[3], given[4], given[5]
         top, first = task % -(-rows // ROWS) * ROWS, task // -(-rows // ROWS) * span
         last, live, count = min(columns, first + span), on_stack(ROWS, np.int64), 0

@@ -142,7 +142,12 @@ DENSE = "ni,io->no"
 
 
 def matmul(
-    x: Array, w: Array | Prepared, precision: str, bias: Array | None = None, onto: Array | None = None, relu: bool = False
+    x: Array,
+    w: Array | Prepared,
+    precision: str,
+    bias: Array | None = None,
+    onto: Array | None = None,
+    relu: bool = False,
 ) -> Array:
     """[..., in] times [in, out] as one two-dimensional product, plus `bias` and `onto`, and then perhaps a ReLU."""
     rows, onto = x.reshape(-1, x.shape[-1]), None if onto is None else onto.reshape(-1, onto.shape[-1])
