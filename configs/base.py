@@ -15,7 +15,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     config.seed = 1
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
-    config.precision = "auto"  # of matrix products: float32, bfloat16, int16, or the fastest on this hardware
+    config.precision = "auto"  # of matrix products: float32, bfloat16, int16, int8, or what suits the hardware
 
     config.data = data = ConfigDict()
     data.dir = ""  # a corpus folder; with neither this nor `train`, the built-in synthetic sample

@@ -12,6 +12,7 @@ from lrmt_jax.data.vocabulary import EOS, PAD
 from lrmt_jax.models.precision import INTEGERS
 
 Ids = Sequence[int]
+MOST_IN_FLIGHT = 8  # batches, each with its own memory; further cores share their products
 
 
 def pad(sentences: Sequence[Ids], rows: int, length: int) -> np.ndarray:
@@ -47,7 +48,7 @@ def _side_by_side(batches: int, precision: str) -> Iterator[ThreadPoolExecutor]:
         if precision in INTEGERS:
             from lrmt_jax.kernels import ffi
 
-            count = max(1, min(batches, ffi.CORES))
+            count = max(1, min(batches, ffi.CORES, MOST_IN_FLIGHT))
             stack.enter_context(ffi.sharing_cores(count))
         yield stack.enter_context(ThreadPoolExecutor(count))
 

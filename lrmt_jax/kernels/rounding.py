@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 
 from lrmt_jax.kernels import vectors as v
 from lrmt_jax.kernels.pointers import at, inlined, instruction, prefetch
 from lrmt_jax.kernels.vectors import I32, LANES, ONE, ZERO, Vector, bits_of, like, shuffle
 
-FEATURES = get_host_cpu_features().split(",")
+FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 WIDE = "+avx512bw" in FEATURES
 STRIP = 128  # the most columns that are rounded together
 

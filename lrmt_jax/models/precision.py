@@ -8,8 +8,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from lrmt_jax.errors import UserError
-
 INTEGERS = ("int16", "int8")  # The CPU's kernels do these products, and much of the float32 work around them.
 
 
@@ -32,9 +30,7 @@ def choose_precision(name: str = "auto", training: bool = False) -> str:
     In training, the error of 8 bits is lost in dropout's noise. In search, it would change some translations.
     """
     on_cpu = jax.default_backend() == "cpu"
-    if name in INTEGERS and not on_cpu:
-        raise UserError(f"the precision {name} is for CPUs: on a {jax.default_backend().upper()}, use auto")
-    if name != "auto":
+    if name != "auto" and (on_cpu or name not in INTEGERS):  # A run may have been moved from a CPU.
         return name
     if on_cpu:
         from llvmlite.binding import get_host_cpu_features

@@ -14,7 +14,7 @@ from lrmt_jax.errors import UserError
 
 CHOICES = {
     "pipeline": ("supervised", "table", "smt", "usmt"),
-    "precision": ("auto", "float32", "bfloat16", "int16"),
+    "precision": ("auto", "float32", "bfloat16", "int16", "int8"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
     "vectors.kind": ("none", "word2vec", "fasttext"),
     "vectors.mapping": ("none", "orthogonal", "self_learning"),
