@@ -1,4 +1,4 @@
-"""Trains a Transformer for a time, and prints its memory along the way and the share of the time spent in steps."""
+"""Trains for a time, and prints its memory along the way and the share of the time spent in steps."""
 
 import itertools
 import statistics
@@ -12,11 +12,12 @@ from commands import corpus_parser, lrmt, metrics, resident, train_arguments
 def main() -> None:
     parser = corpus_parser(__doc__)
     parser.add_argument("run", type=Path, help="a new run folder")
+    parser.add_argument("--config", default="transformer")
     parser.add_argument("--helper", default="")
     parser.add_argument("--minutes", type=float, default=10)
     args, memory, started = parser.parse_args(), [], time.monotonic()
     settings = {"minutes": args.minutes, "data.helper": args.helper}
-    with subprocess.Popen([lrmt(), *train_arguments(args, "transformer", args.run, settings)]) as process:
+    with subprocess.Popen([lrmt(), *train_arguments(args, args.config, args.run, settings)]) as process:
         while process.poll() is None:
             memory.append(resident(process))
             time.sleep(0.5)

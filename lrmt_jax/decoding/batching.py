@@ -57,8 +57,7 @@ def in_batches(
     function: Callable[[np.ndarray, int, int], list[Any]], lengths: Sequence[int], precision: str, beam: int = 1
 ) -> list[Any]:
     """Calls `function(sentence numbers, rows, length)`, which gives a result for each, and puts those in order."""
-    tokens = 2048 if jax.default_backend() == "cpu" else 16384
-    batches = plan(lengths, tokens if beam == 1 else 2 * tokens // beam)
+    batches = plan(lengths, (4096 if jax.default_backend() == "cpu" else 32768) // beam)
     results: list[Any] = [None] * len(lengths)
     with _side_by_side(len(batches), precision) as pool:
         for (numbers, _, _), rows in zip(batches, pool.map(lambda batch: function(*batch), batches), strict=True):
