@@ -49,6 +49,7 @@ MAXIMA = {
     "smt.lines": 50_000_000,
     "usmt.width": 4096,
     "usmt.rounds": 100,
+    "usmt.sharpness": 50,
     "usmt.sentences": 1_500_000,
 }
 

@@ -26,7 +26,7 @@ PAD = -1
 @dataclass(frozen=True)
 class Induction:
     targets: int = 300  # kept for each source phrase
-    sharpness: float = 30.0  # multiplies cosines
+    sharpness: float = 30.0  # multiplies cosines; much more than 50 would underflow
     block: int = 256  # source phrases scored at once
 
 
@@ -41,7 +41,7 @@ class _Targets(NamedTuple):
     word_vectors: jax.Array
     phrase_vectors: jax.Array
     phrases: jax.Array  # padded
-    word_totals: jax.Array  # the log-normalisers of p(f|e)
+    word_totals: jax.Array  # the normalisers of p(f|e)
 
 
 def embed(inventory: Inventory, words: Sequence[str], vectors: np.ndarray) -> Embedded:
@@ -63,21 +63,24 @@ def induce_table(source: Embedded, target: Embedded, settings: Induction) -> Phr
     """Memory is that of the table, and of one block of similarities."""
     beta, count = settings.sharpness, min(settings.targets, len(target.phrase_vectors))
     word_vectors, phrase_vectors = jnp.asarray(target.word_vectors), jnp.asarray(target.phrase_vectors)
-    totals = jnp.full(len(word_vectors), -jnp.inf)
+    word_totals, totals = np.empty(len(source.words), np.float32), np.zeros(len(word_vectors), np.float32)
     for rows, real in _blocks(np.arange(len(source.words)), settings.block):
-        totals = _add_columns(totals, beta * source.word_vectors[rows], word_vectors, real).block_until_ready()
-    targets = _Targets(word_vectors, phrase_vectors, jnp.asarray(_padded(target.phrases)), totals)
+        _, word_totals[rows], share = _totals(source.word_vectors[rows], word_vectors, real, beta)
+        totals += np.asarray(share)
+    targets = _Targets(word_vectors, phrase_vectors, jnp.asarray(_padded(target.phrases)), jnp.asarray(totals))
 
     sources, nodes = build_trie(source.phrases.values, source.phrases.starts, source.phrases.lengths)
     ranks, padded = np.argsort(np.argsort(nodes)), _padded(source.phrases)
     chosen, scores = np.empty((len(nodes), count), np.int32), np.empty((len(nodes), count, 4), np.float32)
-    totals = jnp.full(len(phrase_vectors), -jnp.inf)
+    totals = np.zeros(len(phrase_vectors), np.float32)
     for length in np.unique(source.phrases.lengths).tolist():
         for rows, real in _blocks(np.flatnonzero(source.phrases.lengths == length), settings.block):
-            vectors = beta * source.phrase_vectors[rows], beta * source.word_vectors[padded[rows, :length]]
-            totals, *block = _score_block(totals, *vectors, targets, real, count)
+            words = padded[rows, :length]
+            given = source.phrase_vectors[rows], source.word_vectors[words], word_totals[words]
+            share, *block = _score_block(*given, targets, real, beta, count)
+            totals += np.asarray(share)
             chosen[ranks[rows]], scores[ranks[rows]] = block
-    normalisers = np.asarray(totals)
+    normalisers = np.log(totals)
     for start in range(0, len(nodes), settings.block):
         part = slice(start, start + settings.block)
         scores[part, :, 0] -= normalisers[chosen[part]]
@@ -102,33 +105,41 @@ def _blocks(rows: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarra
 
 
 def _similarities(rows: jax.Array, columns: jax.Array) -> jax.Array:
-    return jnp.einsum("...d,td->...t", rows, columns, precision="highest")
-
-
-def _accumulate(totals: jax.Array, logits: jax.Array, real: jax.Array) -> jax.Array:
-    return jnp.logaddexp(totals, jax.nn.logsumexp(logits, axis=0, where=real[:, None]))
+    return jnp.einsum("rd,td->rt", rows, columns, precision="highest")
 
 
 @jax.jit
-def _add_columns(totals: jax.Array, rows: jax.Array, columns: jax.Array, real: jax.Array) -> jax.Array:
-    return _accumulate(totals, _similarities(rows, columns), real)
+def _totals(rows: jax.Array, columns: jax.Array, real: jax.Array, beta: float) -> tuple[jax.Array, ...]:
+    """The logits, less `beta`, and the sums of their exponentials by row and by column.
+
+    No cosine exceeds 1, so this one shift is safe for both softmaxes, and they share their exponentials.
+    """
+    logits = beta * (_similarities(rows, columns) - 1)
+    weights = jnp.exp(logits)
+    return logits, weights.sum(axis=1), jnp.matmul(real.astype(weights.dtype), weights, precision="highest")
 
 
 @partial(jax.jit, static_argnames="count")
 def _score_block(
-    totals: jax.Array, phrases: jax.Array, words: jax.Array, targets: _Targets, real: jax.Array, count: int
+    phrases: jax.Array,
+    words: jax.Array,
+    word_totals: jax.Array,
+    targets: _Targets,
+    real: jax.Array,
+    beta: float,
+    count: int,
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """The new `totals`, the best targets, and their scores. The first score still lacks its normaliser."""
-    logits = _similarities(phrases, targets.phrase_vectors)
+    """The block's share of each target's total, the best targets, and their scores. The first is not yet normalised."""
+    logits, row_totals, column_totals = _totals(phrases, targets.phrase_vectors, real, beta)
     best, chosen = jax.lax.top_k(logits, count)
-    forward = best - jax.nn.logsumexp(logits, axis=1, keepdims=True)
 
-    def lexical(word_logits: jax.Array, candidates: jax.Array) -> tuple[jax.Array, jax.Array]:
-        pairs, present = word_logits[:, candidates], candidates != PAD  # [source word, candidate, target word]
-        e_given_f = jnp.exp(pairs - jax.nn.logsumexp(word_logits, axis=1)[:, None, None]).mean(axis=0)
-        f_given_e = jnp.exp(pairs - targets.word_totals[candidates]).mean(axis=2, where=present)
+    def lexical(cosines: jax.Array, totals: jax.Array, candidates: jax.Array) -> tuple[jax.Array, jax.Array]:
+        weights = jnp.exp(beta * (cosines[:, candidates] - 1))  # [source word, candidate, target word]
+        present = candidates != PAD
+        e_given_f = (weights / totals[:, None, None]).mean(axis=0)
+        f_given_e = (weights / targets.word_totals[candidates]).mean(axis=2, where=present)
         return jnp.log(f_given_e).sum(axis=0), jnp.log(e_given_f).sum(axis=1, where=present)
 
-    lexical_scores = jax.vmap(lexical)(_similarities(words, targets.word_vectors), targets.phrases[chosen])
-    scores = jnp.stack([best, lexical_scores[0], forward, lexical_scores[1]], axis=-1)
-    return _accumulate(totals, logits, real), chosen, scores
+    cosines = _similarities(words.reshape(-1, words.shape[-1]), targets.word_vectors).reshape(*words.shape[:2], -1)
+    backward, forward = jax.vmap(lexical)(cosines, word_totals, targets.phrases[chosen])
+    return column_totals, chosen, jnp.stack([best, backward, best - jnp.log(row_totals)[:, None], forward], axis=-1)
