@@ -9,6 +9,8 @@ def get_config(variant: str = "", *, name: str = "usmt") -> ConfigDict:
     config = base.get_config(variant, name=name, variants=("paper",))
     config.pipeline, config.data.max_length, config.vectors.kind = "usmt", 100, "fasttext"
     config.smt.update(split_below=20, longest=4, effort=0.15)
+    if variant == "tiny":
+        config.vectors.kind = "word2vec"
     if variant == "paper":
         smt.moses(config)
         config.vectors.update(kind="fasttext", window=5, epochs=5)

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from lrmt_jax import UserError, load_config
+from lrmt_jax.pipelines.phrase_based import size_to_budget
 from lrmt_jax.pipelines.resuming import request, resume
 from lrmt_jax.pipelines.settings import check, flatten, installed_configs
 from lrmt_jax.pipelines.sizing import size_to_corpus
@@ -13,7 +14,10 @@ PAPERS = json.loads(Path(__file__).with_name("papers.json").read_text())
 
 def resolved(name, size):
     config = load_config(name)
-    size_to_corpus(config, size // 10, size, 4 * size, size // 10)
+    if config.pipeline in ("smt", "usmt"):
+        size_to_budget(config)
+    else:
+        size_to_corpus(config, size // 10, size, 4 * size, size // 10)
     check(config)
     return config
 

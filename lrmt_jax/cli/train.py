@@ -68,6 +68,8 @@ def main(args: argparse.Namespace) -> None:
         print(f"{name}: {figures}")
     if "supervision" in results:
         print(f"Parallel text used: {results['supervision']}")
+    if results.get("mapping", {}).get("failed"):
+        print("The mapping of word vectors seems to have failed, so expect little of the translations.")
     if "failure" in results:
         raise UserError(results["failure"])
     if "best" in results:
