@@ -1,6 +1,5 @@
 """Vector files, retrieval, mapping and lexicons, against oracles and planted answers."""
 
-import dataclasses
 import gzip
 import json
 import pickle
@@ -17,7 +16,9 @@ from lrmt_jax.data.lexicon import LexiconFile
 from lrmt_jax.embeddings import retrieval
 from lrmt_jax.embeddings.alignment import link_counts, mutual_pairs, through_pivot
 from lrmt_jax.embeddings.files import read_vectors, vector_lines
-from lrmt_jax.embeddings.mapping import METHODS, iterations, map_spaces, multi_step, normalize, procrustes, whitening
+from lrmt_jax.embeddings.mapping import METHODS, map_spaces
+from lrmt_jax.embeddings.self_learning import NO_PAIRS, Stage, iterations
+from lrmt_jax.embeddings.transforms import multi_step, normalize, procrustes, whitening
 from lrmt_jax.embeddings.vectors import Vectors, learn_vectors
 
 WORDS, WIDTH = 400, 24
@@ -31,17 +32,17 @@ SOURCE, TARGET = Vectors([f"s{i}" for i in range(WORDS)], X), Vectors([f"t{i}" f
 
 
 def test_procrustes_recovers_a_rotation_and_whitening_whitens():
-    np.testing.assert_allclose(procrustes(X, X @ ROTATION), ROTATION, atol=1e-4)
-    a, inverse = whitening(X.astype(float))
+    np.testing.assert_allclose(procrustes(X.T @ X @ ROTATION), ROTATION, atol=1e-4)
+    a, inverse = whitening(X.T @ X.astype(float))
     for identity in ((X @ a).T @ (X @ a), a @ inverse):
         np.testing.assert_allclose(identity, np.eye(WIDTH), atol=1e-8)
 
 
 def test_the_multi_step_transform_is_least_squares_at_powers_1_and_0():
     z = Z[TRUE[:, 1]].astype(float)
-    (a, a_inverse), (b, b_inverse) = whitening(X.astype(float)), whitening(z)
+    (a, a_inverse), (b, b_inverse) = whitening(X.T @ X.astype(float)), whitening(z.T @ z)
     u, _, vt = np.linalg.svd((X @ a).T @ (z @ b))
-    left, right = multi_step(X, z, (1.0, 0.0))
+    left, right = multi_step(X.astype(float), Z.astype(float), TRUE, (1.0, 0.0))
     whitened = left @ np.linalg.inv(u.T @ a_inverse @ u)
     np.testing.assert_allclose(whitened @ vt @ b_inverse, np.linalg.lstsq(X.astype(float), z)[0], atol=1e-6)
     np.testing.assert_allclose(right, vt.T, atol=1e-6)
@@ -49,6 +50,7 @@ def test_the_multi_step_transform_is_least_squares_at_powers_1_and_0():
 
 def test_blockwise_csls_equals_the_dense_formula(monkeypatch):
     monkeypatch.setattr(retrieval, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(retrieval, "CHUNK", 290)
     x, z = normalize(X[:301].copy()), normalize(Z[:299].copy())
     cosines = x @ z.T
     csls = cosines - np.sort(cosines)[:, -10:].mean(1)[:, None] / 2 - np.sort(cosines.T)[:, -10:].mean(1) / 2
@@ -61,14 +63,20 @@ def test_blockwise_csls_equals_the_dense_formula(monkeypatch):
     ("method", "seeds"), [("self_learning", 25), ("supervised", 100), ("orthogonal", 100), ("robust", 0)]
 )
 def test_each_method_recovers_the_permutation(method, seeds):
-    x, z = map_spaces(X, Z, TRUE[:seeds] if seeds else None, dataclasses.replace(METHODS[method], patience=10))
+    x, z = map_spaces(X, Z, TRUE[:seeds] if seeds else None, METHODS[method])
     np.testing.assert_array_equal((x @ z.T).argmax(axis=1), TRUE[:, 1])
 
 
 def test_the_objective_of_self_learning_never_falls():
     x, z = normalize(X.copy()), normalize(Z.copy())
-    objectives = [o for o, _ in islice(iterations(x, z, x, 1.0, METHODS["self_learning"], RANDOM), 15)]
+    objectives = [o for o, _ in islice(iterations(x, z, TRUE[:3], NO_PAIRS, Stage(csls=False), RANDOM), 15)]
     assert np.diff(objectives).min() > -1e-6 and objectives[-1] > objectives[0]
+
+
+def test_a_kept_seed_counts_in_every_rotation():
+    x, z, wrong = normalize(X.copy()), normalize(Z.copy()), TRUE[:, [0, 0]]
+    kept, lost = (next(iterations(x, z, wrong, seed, Stage(), RANDOM))[1] for seed in (TRUE, NO_PAIRS))
+    assert np.mean(ORDER[kept[:, 1]] == kept[:, 0]) > 0.95 and np.mean(ORDER[lost[:, 1]] == lost[:, 0]) < 0.5
 
 
 def test_fewer_pairs_than_dimensions_give_finite_vectors():
@@ -142,6 +150,13 @@ def test_lexicons_in_every_form(tmp_path, name, text):
     assert list(LexiconFile(tmp_path / name, "cs", "en")) == [("é", "one"), ("b", "two")]
 
 
+@pytest.mark.parametrize("text", ["a b\nice cream Eis\n", "a\tb\nc\n", "a\tb\n2\tc\td\n"])
+def test_a_bad_entry_is_named(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(UserError, match=r"a\.txt, line 2"):
+        list(LexiconFile(tmp_path / "a.txt"))
+
+
 def test_the_command_writes_a_lexicon_and_scores_only_unseen_words(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, vectors in (("s.vec", SOURCE), ("t.vec", TARGET)):
@@ -158,6 +173,7 @@ def test_the_command_writes_a_lexicon_and_scores_only_unseen_words(tmp_path, mon
 def test_unrelated_spaces_are_said_to_have_failed():
     noise = Vectors(TARGET.words, np.random.default_rng(2).normal(size=Z.shape).astype(np.float32))
     assert map_words(SOURCE, noise, method="self_learning").report["failed"]
+    assert map_words(Vectors(["a", "b"], X[:2]), Vectors(["a", "b"], Z[:2]), method="orthogonal").report["failed"]
 
 
 @pytest.mark.parametrize(

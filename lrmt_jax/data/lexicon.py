@@ -1,14 +1,18 @@
 """Word lists: a table like any other, or two words a line with a space between, as MUSE's and VecMap's are."""
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lrmt_jax.data.delimited import Rows
 from lrmt_jax.data.orthography import normalise
-from lrmt_jax.data.table import Table
+from lrmt_jax.data.table import Table, has_header
 from lrmt_jax.data.text import ENCODING_OPTION, format_suffix, read_lines
 from lrmt_jax.errors import UserError
+
+_SCORE = re.compile(r"(-?\d+[.,]\d+([eE]-?\d+)?|-?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -22,32 +26,27 @@ class LexiconFile:
     option: str = ENCODING_OPTION
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        # A list here, so that a fault of encoding is reported with this file's own option.
-        tabs = [number for number, line in enumerate(self._lines()) if "\t" in line.strip()]
-        if tabs or format_suffix(self.path) == ".csv":
-            columns = "1,2" if self._has_scores() else ""
-            rows = iter(Table.of(self.path, (self.source, self.target), columns, self.encoding))
-        else:
-            rows = self._spaced()
-        return (entry for source, target in rows if all(entry := (normalise(source), normalise(target))))
+        return (entry for source, target in self._rows() if all(entry := (normalise(source), normalise(target))))
 
     def fingerprint(self) -> str:
         return hashlib.sha256(repr(list(self)).encode()).hexdigest()
 
-    def _lines(self) -> Iterator[str]:
-        return read_lines(self.path, self.encoding, self.option)
+    def _rows(self) -> Iterable[Sequence[str]]:
+        # All is read here, so that a fault of encoding is reported with this file's own option.
+        lines = list(read_lines(self.path, self.encoding, self.option))
+        if format_suffix(self.path) != ".csv" and not any("\t" in line.strip() for line in lines):
+            rows = ((number, line.split(" ")) for number, line in enumerate(map(normalise, lines), 1) if line)
+            return (self._entry(*row) for row in rows)
+        for names in ((self.source, self.target), ("source", "target")):
+            if has_header(self.path, names, self.encoding):
+                return Table.of(self.path, names, ",".join(names), self.encoding)
+        return (self._entry(*row) for row in Rows.of(self.path, self.encoding))
 
-    def _has_scores(self) -> bool:
-        """As in the lexicons that a mapping writes."""
-        cells = next(self._lines(), "").split("\t")
-        return len(cells) == 3 and cells[2].strip().lstrip("-").replace(".", "", 1).isdecimal()
-
-    def _spaced(self) -> Iterator[tuple[str, str]]:
-        for number, line in enumerate(map(normalise, self._lines()), 1):
-            words = line.split(" ")
-            if len(words) == 2:
-                yield words[0], words[1]
-            elif line:
-                raise UserError(
-                    f"{self.path}, line {number}: not two words; put a tab between a word and its translation."
-                )
+    def _entry(self, number: int, cells: list[str]) -> list[str]:
+        """A score may follow, as in the lexicons that a mapping writes."""
+        if len(cells) < 2 or not _SCORE.fullmatch(" ".join(cells[2:]).strip()):
+            raise UserError(
+                f"{self.path}, line {number}: expected a word, a tab and its translation; "
+                f"a table with more than those needs a header with the columns {self.source} and {self.target}."
+            )
+        return cells[:2]

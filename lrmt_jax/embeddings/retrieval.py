@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 NEIGHBOURS = 10
+CHUNK = 8192
 BLOCK_CELLS, FEWEST_ROWS = 2**20, 256  # A block fits the cache, unless that would starve the matrix product.
 
 
@@ -28,9 +29,24 @@ def nearest(queries: ArrayLike, keys: ArrayLike, penalty: ArrayLike = 0.0, count
     return scores, indices
 
 
-def hubness(words: ArrayLike, others: ArrayLike, neighbours: int = NEIGHBOURS) -> Array:
+@partial(jax.jit, static_argnames="count")
+def _best_by_csls(queries: ArrayLike, keys: Array, penalties: Array, count: int) -> tuple[Array, Array]:
+    def best(row: Array) -> tuple[Array, Array]:
+        scores, indices = jax.lax.top_k(row - penalties, min(count, len(keys)))
+        return scores - jax.lax.top_k(row, min(NEIGHBOURS, len(keys)))[0].mean() / 2, indices
+
+    return blockwise(best, jnp.asarray(queries), keys)
+
+
+def _chunks(matrix: np.ndarray) -> list[np.ndarray]:
+    """Queries go to the device a few at a time, which saves a copy of them all, and lets Ctrl-C through."""
+    return np.split(matrix, range(CHUNK, len(matrix), CHUNK))
+
+
+def hubness(words: np.ndarray, others: np.ndarray) -> np.ndarray:
     """CSLS's penalty: half of each word's mean similarity to its neighbours in the other language."""
-    return nearest(words, others, count=neighbours)[0].mean(axis=1) / 2
+    keys = jax.device_put(others)
+    return np.concatenate([np.asarray(nearest(part, keys, count=NEIGHBOURS)[0]) for part in _chunks(words)]).mean(1) / 2
 
 
 def retrieve(
@@ -40,7 +56,7 @@ def retrieve(
 
     CSLS(x, z) = cos(x, z) - hubness(x) - hubness(z) (Conneau et al., 2018, halved).
     """
-    x, z = jax.device_put((source, target))
-    queries = x if rows is None else x[rows]
-    scores, indices = nearest(queries, z, hubness(z, x), count)
-    return np.asarray(scores - hubness(queries, z)[:, None]), np.asarray(indices)
+    penalties, keys = jax.device_put((hubness(target, source), target))
+    queries = _chunks(source if rows is None else source[rows])
+    scores, indices = zip(*(jax.device_get(_best_by_csls(q, keys, penalties, count)) for q in queries), strict=True)
+    return np.concatenate(scores), np.concatenate(indices)

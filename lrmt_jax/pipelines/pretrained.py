@@ -16,7 +16,8 @@ from lrmt_jax.data.monolingual import select_mono
 from lrmt_jax.data.text import read_lines
 from lrmt_jax.data.vocabulary import EOS, Vocabulary, load_vocabulary
 from lrmt_jax.embeddings.alignment import link_counts, mutual_pairs, through_pivot
-from lrmt_jax.embeddings.mapping import METHODS, map_spaces, normalize
+from lrmt_jax.embeddings.mapping import METHODS, map_spaces
+from lrmt_jax.embeddings.transforms import normalize
 from lrmt_jax.embeddings.vectors import learn_vectors
 from lrmt_jax.models.layers import Params
 from lrmt_jax.pipelines.context import Run

@@ -18,7 +18,7 @@ from lrmt_jax.data.text import format_suffix, read_lines, write_lines
 from lrmt_jax.data.words import split_words
 from lrmt_jax.embeddings.files import MOST_WORDS, read_vectors
 from lrmt_jax.embeddings.lexicon import accuracy, identical_pairs, known_pairs
-from lrmt_jax.embeddings.mapping import METHODS, map_spaces
+from lrmt_jax.embeddings.mapping import METHODS, WIDEST, map_spaces
 from lrmt_jax.embeddings.quality import FAILED_BELOW, agreement
 from lrmt_jax.embeddings.vectors import KINDS, Vectors, learn_vectors
 from lrmt_jax.errors import UserError
@@ -72,8 +72,8 @@ def map_words(
     for flag, value, known in (("method", method, METHODS), ("kind", kind, KINDS), ("seed-words", seed_words, SEEDS)):
         if value is not None and value not in known:
             raise UserError(f"--{flag} must be one of {', '.join(known)}, not {value!r}")
-    if not (2 <= width <= 4096 and limit >= 2 and 0 <= seed < 2**31):
-        raise UserError("--width must be from 2 to 4096, --limit at least 2, and --seed from 0 to 2147483647")
+    if not (2 <= width <= WIDEST and limit >= 2 and 0 <= seed < 2**31):
+        raise UserError(f"--width must be from 2 to {WIDEST}, --limit at least 2, and --seed from 0 to 2147483647")
     seed_words = seed_words or ("none" if lexicon else "identical")
     # Before the slow part, so that a fault in them shows at once.
     taught, tested = (
@@ -102,7 +102,7 @@ def map_words(
     log.info(f"Mapping {len(x):,} words onto {len(z):,}, from {start}")
     matrices = map_spaces(x.matrix, z.matrix, pairs if len(pairs) else None, METHODS[method], seed)
     x, z = Vectors(x.words, matrices[0]), Vectors(z.words, matrices[1])
-    score = agreement(*matrices)
+    score = agreement(*matrices, listed)
     report = {"method": method, "seed_pairs": len(pairs), "agreement": score, "failed": score < FAILED_BELOW}
     if dictionary:
         report["dictionary"] = accuracy(x, z, tested, seen=listed[:, 0])
