@@ -59,7 +59,7 @@ def _is_number(cell: str) -> bool:
 def _text(path: Path, limit: int, encoding: str) -> tuple[list[str], np.ndarray]:
     """gensim's reader names no line in its errors, and takes a row of one number for a whole vector."""
     numbered = enumerate(map(_cells, read_lines(path, encoding, "--encoding")), 1)
-    rows = ((number, cells) for number, cells in numbered if cells)
+    rows: Iterator[tuple[int, list[str]]] = ((number, cells) for number, cells in numbered if cells)
     head = next(rows, (0, []))
     if len(head[1]) == 2 and all(map(str.isdecimal, head[1])):
         promised, width = map(int, head[1])

@@ -13,7 +13,7 @@ from lrmt_jax.storage.run_folder import read_record
 
 def find_systems(names: Sequence[str]) -> dict[str, list[Path]]:
     """Each system's runs, one for each seed, or its file. A table's folder stands for its systems."""
-    systems = {}
+    systems: dict[str, list[Path]] = {}
     for name in names:
         path = Path(name)
         results = read_json(path / "results.json") if (path / "systems").is_dir() and _finished(path) else {}
