@@ -15,6 +15,7 @@ from lrmt_jax.data.text import read_lines
 class Measured(NamedTuple):
     output: str
     seconds: float
+    processor: float  # seconds, over all cores
     peak: float  # GB
 
 
@@ -41,7 +42,7 @@ def measure(command: list[Any], **options: Any) -> Measured:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {command}")
-    return Measured(output, time.monotonic() - started, usage.ru_maxrss / 2**20)
+    return Measured(output, time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
 
 
 def resident(process: subprocess.Popen) -> float:

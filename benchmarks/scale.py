@@ -6,7 +6,6 @@ import random
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,12 +25,12 @@ def prepare(args: argparse.Namespace, pairs: int, folder: Path) -> None:
         lines = list(read_lines(next(Path(args.corpus).glob(f"train.{language}*"))))
         write_lines(folder / f"train.{language}", joined(lines, pairs))
     arguments = train_arguments(args, "transformer", folder / "run", {"data.dir": folder})
-    _, seconds, peak = measure([lrmt(), *arguments, "--until", "encode"])
-    print(f"preparing {pairs:,} pairs: {seconds:.0f} s, {peak:.2f} GB", flush=True)
+    *_, seconds, peak = measure([lrmt(), *arguments, "--until", "encode"])
+    print(f"preparing {pairs:,} pairs: {seconds:.0f} s of processor time, {peak:.2f} GB", flush=True)
 
 
 def translate(run: Path, count: int) -> None:
-    lines, started = list(read_lines(run / "text" / "train.source")), time.monotonic()
+    lines = list(read_lines(run / "text" / "train.source"))
     command = [lrmt(), "translate", run, "--beam", "1"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
 
@@ -41,7 +40,7 @@ def translate(run: Path, count: int) -> None:
 
         threading.Thread(target=feed).start()
         memory = [resident(process) for i, _ in enumerate(process.stdout) if i % (count // 10) == 0]
-    print(f"translating {count:,} lines: {time.monotonic() - started:.0f} s; GB:", *(f"{x:.2f}" for x in memory))
+    print(f"translating {count:,} lines, GB at each tenth:", *(f"{x:.2f}" for x in memory))
 
 
 def main() -> None:

@@ -74,7 +74,7 @@ def compare(args: argparse.Namespace, shape: str, folder: Path) -> Iterator[list
         write_pieces(run, folder)
         command = [args.eole, Path(__file__).with_name("eole_training.py"), folder, shape, args.dtype, str(args.steps)]
         for name, variables in {"": {}, ", tuned allocator": TUNED_ALLOCATOR}.items():
-            rate, _, peak = measure(command, env=os.environ | variables)
+            rate, *_, peak = measure(command, env=os.environ | variables)
             results[f"Eole, {args.dtype}{name}"] = float(rate), peak
     most, (first, _) = limit(run), next(iter(results.values()))
     for system, (rate, peak) in results.items():
