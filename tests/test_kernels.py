@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from lrmt_jax.decoding.candidates import best_tokens
 from lrmt_jax.kernels import ffi, products
 from lrmt_jax.kernels.norms import layer_norm
+from lrmt_jax.machine import CORES, can_cache
 from lrmt_jax.models.attention import attend, fused
 from lrmt_jax.models.dropout import Dropout
 from lrmt_jax.models.lstm import cell
@@ -64,6 +65,10 @@ def test_no_sum_overflows(precision):
     np.testing.assert_allclose(multiply(x, x.T, precision), x @ x.T, rtol=1e-3)
 
 
+def test_numba_caches_only_where_it_has_a_place():
+    assert can_cache(normal) and not can_cache(eval("lambda: 0"))
+
+
 def test_column_sums():
     (x,) = normal((777, 130))
     assert_close([jax.jit(products.column_sums)(x)], [x.sum(axis=0)])
@@ -74,7 +79,7 @@ def test_a_row_depends_neither_on_its_neighbours_nor_on_the_threads(precision):
     x, w = normal((200, 300), (300, 500))
     together = multiply(x, w, precision)
     x[::2], x[1, 17], x[3, 290] = np.nan, np.nan, np.inf
-    with ffi.sharing_cores(ffi.CORES):
+    with ffi.sharing_cores(CORES):
         spoiled = multiply(x, w, precision)
     assert np.isnan(spoiled[::2, 0]).all() and not np.isfinite(spoiled[[1, 3]]).any()
     np.testing.assert_array_equal(spoiled[5::2], together[5::2])

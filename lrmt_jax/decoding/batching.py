@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from lrmt_jax.data.vocabulary import EOS, PAD
+from lrmt_jax.machine import CORES
 from lrmt_jax.models.precision import INTEGERS
 
 Ids = Sequence[int]
@@ -48,7 +49,7 @@ def _side_by_side(batches: int, precision: str) -> Iterator[ThreadPoolExecutor]:
         if precision in INTEGERS:
             from lrmt_jax.kernels import ffi
 
-            count = max(1, min(batches, ffi.CORES, MOST_IN_FLIGHT))
+            count = max(1, min(batches, CORES, MOST_IN_FLIGHT))
             stack.enter_context(ffi.sharing_cores(count))
         yield stack.enter_context(ThreadPoolExecutor(count))
 

@@ -17,6 +17,7 @@ from llvmlite import ir
 from numba import cfunc, types
 
 from lrmt_jax.kernels.pointers import address, at, call, fetch_add, free, inlined, instruction, on_heap, on_stack
+from lrmt_jax.machine import CORES, can_cache
 
 VERSION = 3 << 32  # major, then minor
 FRAME_EXTENSION, FRAME_API, FRAME_CONTEXT, FRAME_INPUT_COUNT = 1, 2, 3, 7
@@ -26,13 +27,16 @@ API_DESTROY_ERROR, API_SCHEDULE, BUFFER_DATA, ARRAY_DATA = 8, 17, 3, 2
 FRAME, KERNEL, TASKS, CLAIMED, FINISHED, HOLDERS = range(6)  # a job, which the threads of one call share
 THREADS, WORKER, KERNELS = range(3)  # `_table`
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 Words = types.CPointer(types.int64)
 _yield = types.ExternalFunction("SwitchToThread" if os.name == "nt" else "sched_yield", types.int32())
 # Cached code can't hold addresses, so it finds them in a table whose name is linked when the code is loaded.
 _table = np.zeros(4096, np.int64)
 _owners: dict[int, "Kernel"] = {}
 llvmlite.binding.add_symbol("lrmt_kernel_table", _table.ctypes.data)
+
+
+def _compiled(signature: Any) -> Callable[[Callable], Any]:
+    return lambda function: cfunc(signature, cache=can_cache(function), error_model="numpy")(function)
 
 
 @instruction(lambda: Words)
@@ -76,14 +80,14 @@ def _release(job: Any) -> None:
         free(job)
 
 
-@cfunc(types.void(Words), cache=True)
+@_compiled(types.void(Words))
 def _worker(job: Any) -> None:
     # One that starts late finds every task claimed, and touches nothing but the job.
     _work(job)
     _release(job)
 
 
-@cfunc(types.int64(Words), cache=True)
+@_compiled(types.int64(Words))
 def _handler(frame: Any) -> int:
     if frame[FRAME_EXTENSION] and at(_struct(frame, FRAME_EXTENSION) + EXTENSION_KIND, np.int32)[0] == METADATA_KIND:
         metadata = _struct(_struct(frame, FRAME_EXTENSION), EXTENSION_METADATA)
@@ -131,7 +135,7 @@ class Kernel:
 
     @functools.cached_property
     def compiled(self) -> Any:
-        return cfunc(types.void(Words, types.int64), cache=True, error_model="numpy")(self.function)
+        return _compiled(types.void(Words, types.int64))(self.function)
 
     def __call__(self, inputs: Sequence[Any], outputs: Any, tasks: int, *settings: int, **options: Any) -> Any:
         """`outputs` give only shapes and dtypes, and `options` are for `jax.ffi.ffi_call`."""

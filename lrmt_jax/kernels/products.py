@@ -13,10 +13,11 @@ import numpy as np
 from jax import Array
 
 from lrmt_jax.kernels import vectors as v
-from lrmt_jax.kernels.ffi import CORES, Kernel, buffer, settings
+from lrmt_jax.kernels.ffi import Kernel, buffer, settings
 from lrmt_jax.kernels.pointers import inlined, on_stack, prefetch
 from lrmt_jax.kernels.rounding import STRIP, WIDE, add_products, round_columns, round_row
 from lrmt_jax.kernels.vectors import LANES, LOWEST, NAN, ROUNDER, ZERO
+from lrmt_jax.machine import CORES
 
 GROUPS = {"int16": 2, "int8": 4}  # integers in a word
 BLOCK, WORDS = 256, 208  # about how many elements have one scale, and room for the most words that they make

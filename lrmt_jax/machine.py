@@ -1,0 +1,16 @@
+"""What this machine offers to code that Numba compiles."""
+
+import os
+from collections.abc import Callable
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def can_cache(function: Callable) -> bool:
+    """In a read-only install with no writable home, Numba refuses `cache=True`."""
+    from numba.core.caching import FunctionCache
+
+    try:
+        return bool(FunctionCache(function))
+    except RuntimeError:
+        return False
