@@ -1,7 +1,6 @@
 """Times lrmt_jax and CTranslate2 in turn on a run's test set: the same weights, text in and text out, warmed up."""
 
 import argparse
-import os
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from lrmt_jax.cli.process import prepare_process
+from lrmt_jax.machine import CORES
 
 Translate = Callable[[list[str], int], list[str]]
 
@@ -21,8 +21,7 @@ def ctranslate2_translator(folder: Path, compute_type: str, batch: int, longest:
     from lrmt_jax.data.vocabulary import load_vocabulary
 
     # One batch on each core is its fastest setting for many lines.
-    cores = len(os.sched_getaffinity(0))
-    model = ctranslate2.Translator(str(folder), compute_type=compute_type, inter_threads=cores, intra_threads=1)
+    model = ctranslate2.Translator(str(folder), compute_type=compute_type, inter_threads=CORES, intra_threads=1)
     source, target = load_vocabulary(folder / "source"), load_vocabulary(folder / "target")
     numbers = {piece: i for i, piece in enumerate(target.pieces)}
 

@@ -2,8 +2,16 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def njit(**options: Any) -> Any:
+    """Numba's decorator for an inner loop that runs without the GIL."""
+    import numba
+
+    return lambda function: numba.njit(cache=can_cache(function), nogil=True, error_model="numpy", **options)(function)
 
 
 def can_cache(function: Callable) -> bool:

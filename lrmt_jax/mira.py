@@ -9,13 +9,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-import numba
 import numpy as np
+
+from lrmt_jax.machine import njit
 
 ORDER = 4
 # A row of statistics: matches of each order, n-grams of each order, and the reference's length.
 LENGTH, REFERENCE = ORDER, 2 * ORDER
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+_kernel = njit()
 
 Candidate = tuple[Sequence[str], np.ndarray]
 

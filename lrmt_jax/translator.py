@@ -154,7 +154,9 @@ class Translator:
             found = beam_search(*inputs, limits, self.rules, beam=beam, length=limit(length - 1))
             tokens, scores = (np.asarray(x)[: len(numbers), :n] for x in (found.tokens, found.scores))
             tokens = tokens[scores > -math.inf]
-            texts = iter(self.target_vocabulary.decode(tokens[:, : (tokens == EOS).argmax(axis=1).max(initial=0)].tolist()))
+            texts = iter(
+                self.target_vocabulary.decode(tokens[:, : (tokens == EOS).argmax(axis=1).max(initial=0)].tolist())
+            )
             return [[Translation(next(texts), score) for score in row if score > -math.inf] for row in scores.tolist()]
 
         return in_batches(search, [len(ids) + 1 for ids in sources], self.precision, beam)

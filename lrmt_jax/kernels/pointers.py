@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
-inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined: Any = njit(forceinline=True, error_model="numpy", **_NO_WRAPPERS)
 
 
 def instruction(result: Callable[..., Any], symbol: Any = None, kinds: tuple[Any, ...] = ()) -> Callable[[Any], Any]:

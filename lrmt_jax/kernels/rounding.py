@@ -16,7 +16,8 @@ from lrmt_jax.kernels import vectors as v
 from lrmt_jax.kernels.pointers import at, inlined, instruction, prefetch
 from lrmt_jax.kernels.vectors import I32, LANES, ONE, ZERO, Vector, bits_of, like, shuffle
 
-FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_ASKED = config.CPU_FEATURES  # type: ignore[attr-defined]
+FEATURES = (get_host_cpu_features() if _ASKED is None else _ASKED).split(",")
 WIDE = "+avx512bw" in FEATURES
 STRIP = 128  # the most columns that are rounded together
 

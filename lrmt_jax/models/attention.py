@@ -21,8 +21,11 @@ def fused(queries: Array, keys: Array, values: Array, visible: Array) -> Array:
     """JAX's own attention. It is cuDNN's, for the shapes that cuDNN takes with a mask."""
     (rows, count, _, depth), length = queries.shape, keys.shape[1]
     cudnn = has_tensor_cores() and depth % 8 == count % 2 == length % 2 == 0 and depth <= 128
+    queries, keys, values = (x.astype(jnp.bfloat16) for x in (queries, keys, values))
     return jax.nn.dot_product_attention(
-        *(x.astype(jnp.bfloat16) for x in (queries, keys, values)),
+        queries,
+        keys,
+        values,
         mask=jnp.broadcast_to(visible, (rows, count, length))[:, None],
         implementation="cudnn" if cudnn else "xla",
     ).astype(jnp.float32)

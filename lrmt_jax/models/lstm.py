@@ -194,9 +194,9 @@ class LSTM(Seq2Seq):
             return drop.at(site).by_group(packing.sentences(target), width, c.dropout)
 
         def step(multiply: Multiply, carry: Any, inputs: Any) -> tuple[Any, Array]:
-            restart, first, *rest = inputs
+            restart, first, gates, masks, visible = inputs
             carry = jax.tree.map(lambda new, old: jnp.where(restart, new, old), (0.0, first), carry)
-            carry = decoder_step(multiply, carry, *rest, c.precision)
+            carry = decoder_step(multiply, carry, gates, masks, visible, c.precision)
             return carry, carry[0]
 
         x = self.embed("target", packing.previous(target), drop.at("decoder")) * mask("input", c.embedding_width)
