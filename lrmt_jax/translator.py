@@ -20,7 +20,7 @@ from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
-from lrmt_jax.storage.run_folder import is_phrase_based, neural
+from lrmt_jax.storage.run_folder import check_direction, is_phrase_based, neural
 from lrmt_jax.storage.saved_model import SavedModel, load_model
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class Translator:
 
             return load_system(folders[0], source, target)
         saved = [load_model(neural(folder, "an ensemble")) for folder in folders]
+        check_direction(folders[0], (saved[0].description.source, saved[0].description.target), source, target)
         vocabularies = [(model.source_vocabulary, model.target_vocabulary) for model in saved]
         for other, theirs in zip(others, vocabularies[1:], strict=True):
             if theirs != vocabularies[0]:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from test_cli import lrmt  # noqa: F401
@@ -92,6 +93,7 @@ def test_a_moved_model_translates_as_it_did_its_test_set(lrmt, request, kind, fo
     shutil.copytree(run, moved, ignore=shutil.ignore_patterns("train", "encode"))
     assert lrmt("translate", moved, "--input", folder / "test.fr")[1] == (run / "test.hyp").read_text("utf-8")
     scored = lrmt("evaluate", moved, "--json", "--input", folder / "test.fr", "--reference", folder / "test.en")[1]
+    assert json.loads(scored)[0]["supervision"] == results(run)["supervision"]
     assert json.loads(scored)[0]["bleu"] == pytest.approx(results(run)["test"]["bleu"])
 
 
@@ -142,6 +144,7 @@ def test_rounds_are_planned_to_fit_the_budget():
     for number in range(1, 5):
         now += usmt.plan_round(settings, number, 80_000, last, now) * 0.002 + 10
     assert now + 10 == pytest.approx(180, abs=0.1)
+    assert usmt.plan_round(settings, 5, 80_000, last | {"sentences": 30_000}, now) == 30_000
 
 
 def test_monolingual_text_and_a_word_list_are_enough(folder, unsupervised, tmp_path):
@@ -187,6 +190,7 @@ def test_unsuitable_data_and_settings(folder, tmp_path, name, files, settings, m
         ("score {run} {folder}/test.fr {folder}/test.en", "can't score"),
         ("translate {run} {run}", "an ensemble needs a neural model"),
         ("translate {run} --source en", "only from fr to en"),
+        ("convert {run} --to moses --source en --output out", "only from fr to en"),
         ("translate {run} --input {folder}/test.fr --beam 0", "beam must be from 1"),
         ("convert {run} --to ctranslate2 --output out", "CTranslate2 needs a neural model"),
         ("convert {folder} --to moses --output out", "no phrase-based system"),
@@ -207,8 +211,9 @@ def test_to_moses_and_back(lrmt, supervised, folder, tmp_path):  # noqa: F811
         path.unlink()
     assert "--source and --target" in lrmt("convert", "moses", "--from", "moses", "--output", "bare")[2]
     assert lrmt("convert", "moses/moses.ini", "--from=moses", "--output=bare", "--source=fr", "--target=en")[0] == 0
-    for run in ("back", "bare"):
-        assert lrmt("translate", run, "--input", folder / "test.fr")[1] == (supervised / "test.hyp").read_text("utf-8")
+    assert lrmt("translate", "back", "--input", folder / "test.fr")[1] == (supervised / "test.hyp").read_text("utf-8")
+    plain = replace(Translator.load(supervised), stand_ins=False).translate(read_lines(folder / "test.fr"))
+    assert lrmt("translate", "bare", "--input", folder / "test.fr")[1].splitlines() == plain
     lrmt("translate", "back", "--input", folder / "test.fr", "--nbest", 3, "--moses", "--output", "nbest")
     sizes = Counter(entry.sentence for entry in read_nbest(tmp_path / "nbest"))
     assert list(sizes) == list(range(30)) and max(sizes.values()) == 3

@@ -11,6 +11,14 @@ from lrmt_jax.smt.tokeniser import Tokeniser, learn_tokeniser
     [
         ("en", "The man's dog (a \"pug\") met Mr. Smith, didn't it?"),
         ("fr", "L'eau est là."),
+        ("en", "It’s the man’s “dog”, at 10:30 and/or on https://example.org/a?b=1."),
+        ("fr", "Il dit « l’eau », donc."),
+        ("de", "Er sagt „Hund“ – und geht."),
+        ("sw", "Ng'ombe ni 'mnyama' mkubwa."),
+        ("uk", "Сім'я має п'ять «книг», так."),
+        ("ca", "Una col·lecció gran."),
+        ("hi", "यह घर है। वह भी है।"),
+        ("ar", "هذا كلب، وهذا قط؟"),
         ("my own label", "A ||| b & c </s> d."),
         ("gu", "આ મારું પુસ્તક છે."),
         ("fa", "من می\u200cروم."),
@@ -47,3 +55,8 @@ def test_stand_ins():
     stand_in = StandIns(["zelený", "zelené", "Hund", "Futter", "12345"])
     words = ["zelenou", "zelené", "hund", "Hundefutter", "12346", "zebra"]
     assert [" ".join(stand_in(word)) for word in words] == ["zelený", "zelené", "Hund", "Hund Futter", "12346", "zebra"]
+
+
+def test_names_get_no_stand_ins():
+    stand_in = StandIns(["hamburgers", "man", "chester", "Martins"])
+    assert [stand_in(name) for name in ("Hamburg", "Manchester", "Martin")] == [["Hamburg"], ["Manchester"], ["Martin"]]

@@ -113,3 +113,11 @@ def test_a_table_divides_its_minutes_and_passes_on_its_settings(tiny, tmp_path):
 def test_a_table_refuses_bad_systems(tiny, tmp_path, systems, message):
     with pytest.raises(UserError, match=message):
         lrmt_jax.run(tiny("sharing_table:tiny", table__systems=systems), tmp_path)
+
+
+def test_a_tables_settings_leave_its_baseline_a_baseline(tiny, tmp_path):
+    config = tiny("sharing_table:tiny", table__systems="baseline", vectors__kind="fasttext")
+    config.name = "my_table:tiny"
+    lrmt_jax.run(config, tmp_path, "encode")
+    saved = json.loads((tmp_path / "systems" / "baseline-1" / "config.json").read_text())
+    assert (saved["sharing"]["helper"], saved["vectors"]["kind"]) == ("ignored", "none")

@@ -20,6 +20,8 @@ def print_comparison(rows: Sequence[Mapping[str, Any]], legend: bool = True) -> 
     print(tabulate(table, ["System", *metrics.values()], disable_numparse=True), end="\n\n")
     if not legend:
         return
+    for row in (row for row in rows if "supervision" in row):
+        print(f"Parallel text used by {row['name']}: {row['supervision']}")
     print("± is half the 95% interval" + ("; p is from a paired bootstrap against the first row" * (len(rows) > 1)))
     if any(row["seeds"] > 1 for row in rows):
         print("Over seeds: scores and intervals are means, sd is the scores' spread, and p is the largest")

@@ -34,16 +34,13 @@ def _load(args: argparse.Namespace) -> Any:
         raise UserError("--moses lists the features of one phrase-based system, and no other run has them")
     from lrmt_jax.translator import Translator
 
-    return Translator.load(*args.runs, precision=args.precision)
+    return Translator.load(*args.runs, precision=args.precision, source=args.source, target=args.target)
 
 
 def main(args: argparse.Namespace) -> None:
     from lrmt_jax.data.text import read_lines
 
     translator = _load(args)
-    source, target = translator.description.source, translator.description.target
-    if (args.source or source, args.target or target) != (source, target):
-        raise UserError(f"{args.runs[0]} translates only from {source} to {target}")
     typed = {"chunk": 1} if args.input == "-" and sys.stdin.isatty() else {}
     lines = read_lines(args.input, args.encoding, "--encoding")
     found = translator.nbest(lines, 1 if args.nbest is None else args.nbest, args.beam, **typed)

@@ -1,6 +1,7 @@
 """A phrase-based system as Moses keeps it: a moses.ini, a phrase table, a reordering table and an ARPA file."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from lrmt_jax.data.text import read_lines, write_lines
@@ -11,7 +12,7 @@ from lrmt_jax.smt.moses import finite_number, named_values, read_table, write_ta
 from lrmt_jax.smt.options import FEATURES
 from lrmt_jax.smt.system import System
 from lrmt_jax.smt.tokeniser import Tokeniser, tokeniser_of_words
-from lrmt_jax.storage.files import write_json
+from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.run_folder import write_record
 
 INI = "moses.ini"
@@ -32,6 +33,7 @@ def to_moses(system: System, folder: Path) -> None:
     write_arpa(folder / "model.arpa", system.language_model)
     system.source.save(folder / "source.json")
     system.target.save(folder / "target.json")
+    write_json(folder / "search.json", {"stand_ins": system.stand_ins, "search": asdict(system.search)})
     write_lines(folder / INI, _ini_lines(system))
 
 
@@ -52,7 +54,7 @@ def from_moses(path: Path, run: Path, source: str = "", target: str = "", encodi
     """Makes a run folder from a moses.ini, or from the folder that holds one."""
     ini = path / INI if path.is_dir() else path
     features, weights, distortion = _read_ini(ini, encoding)
-    saved = [ini.parent / f"{side}.json" for side in ("source", "target")]
+    saved = [ini.parent / f"{name}.json" for name in ("source", "target", "search")]
     exported = all(map(Path.is_file, saved))
     if not (exported or (source and target)):
         raise UserError(f"{ini} doesn't say what its languages are: name them with --source and --target")
@@ -60,11 +62,14 @@ def from_moses(path: Path, run: Path, source: str = "", target: str = "", encodi
     _make_new(run)
     table, model = read_table(paths[TABLE], paths.get(REORDERING), encoding), read_arpa(paths[MODEL], encoding)
     if exported:
-        first, second = map(Tokeniser.load, saved)
+        first, second = map(Tokeniser.load, saved[:2])
     else:
         first, second = tokeniser_of_words(table.translatable_words(), source), tokeniser_of_words(model.words, target)
-    search = Search(options=int(features[TABLE].get("table-limit", 20)) or 1000, distortion=distortion)
-    System(first, second, table, model, weights, search).save(run / "model")
+    settings = read_json(saved[2]) if exported else {"stand_ins": False, "search": {}}  # Moses copies unknown words.
+    limits = {"options": int(features[TABLE].get("table-limit", 20)) or 1000, "distortion": distortion}
+    System(first, second, table, model, weights, Search(**settings["search"] | limits), settings["stand_ins"]).save(
+        run / "model"
+    )
     write_json(run / "config.json", {"name": INI, "data": {"source": first.language, "target": second.language}})
     write_record(run, request={"name": INI}, data={})
 

@@ -40,6 +40,12 @@ def _translate(run: Path, lines: Sequence[str]) -> list[str]:
     return Translator.load(run).translate(lines)
 
 
+def _label(path: Path) -> dict[str, str]:
+    """The parallel text that a run used, if it says."""
+    results = read_json(path / "results.json") if (path / "results.json").exists() else {}
+    return {"supervision": results["supervision"]} if "supervision" in results else {}
+
+
 def compare_systems(
     systems: Mapping[str, Sequence[Path]],
     reference: str | None = None,
@@ -83,4 +89,7 @@ def compare_systems(
         compare({name: own[min(i, len(own) - 1)] for name, own in texts.items()}, references, language, tokenized)
         for i in range(max(map(len, texts.values())))
     ]
-    return [over_seeds([rows[i] for rows in tests[: len(own)]]) for i, own in enumerate(texts.values())]
+    return [
+        over_seeds([rows[i] for rows in tests[: len(paths)]]) | _label(paths[0])
+        for i, paths in enumerate(systems.values())
+    ]

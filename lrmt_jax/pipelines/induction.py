@@ -80,7 +80,7 @@ def _map(run: Run, folder: Path) -> dict[str, Any]:
     _save(folder / "source", mapped.source)
     _save(folder / "target", mapped.target)
     if mapped.report["failed"]:
-        log.warning("The mapping seems to have failed: give more text, or a word list in --config.data.lexicon.")
+        log.warning("The mapping seems to have failed: try more text, or --config.data.lexicon, in a new --workdir.")
     return mapped.report | {"entries": given}
 
 

@@ -69,7 +69,7 @@ def _map(run: Run, table: Table, own: np.ndarray, hub: np.ndarray, links: sparse
     pairs, mapped = mutual_pairs(links[rows][:, columns]), own.copy()
     log.info(f"{table[0]}: the {table[1]}'s vectors are mapped from {len(pairs):,} seed pairs")
     if len(pairs) < FEWEST_SEEDS:
-        log.warning("That is too few for a useful mapping: give more text, or a word list in --config.data.lexicon.")
+        log.warning("That is too few for a mapping: try more text, or --config.data.lexicon, in a new --workdir.")
     if len(pairs):
         mapped[rows] = map_spaces(own[rows], hub[columns], pairs, METHODS[run.config.vectors.mapping])[0]
     return mapped

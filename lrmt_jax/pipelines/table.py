@@ -26,17 +26,21 @@ def _configs(run: Run) -> dict[str, dict[str, ConfigDict]]:
         raise UserError("--config.table.systems must name one or more configs, each once")
     if config.init_from:
         raise UserError("--config.init_from would give every system of a table the same network")
-    changed = {*run.request, *(resuming.request(config).keys() & resuming.FREE)}
+    _, colon, variant = config.name.partition(":")
+    # A table under a name of the user's own has asked for all that the installed one sets, which is not for its rows.
+    own = flatten(load_config("sharing_table" + colon + variant))
+    changed = {key for key in run.request if settings[key] != own[key] and key != "sharing.helper"}
+    changed |= resuming.request(config).keys() & resuming.FREE
     passed = {key: settings[key] for key in changed if key.split(".")[0] not in ("name", "pipeline", "table")}
     passed |= {"minutes": config.minutes and config.minutes / len(names) / config.table.seeds}
     if config.train.steps or config.minutes:
         passed |= {"train.steps": config.train.steps}
-    _, colon, variant = config.name.partition(":")
     systems: dict[str, dict[str, ConfigDict]] = {name: {} for name in names}
     for name, system in zip(names, config.table.systems, strict=True):
         for seed in range(config.seed, config.seed + config.table.seeds):
             child = load_config(system if ":" in system else system + colon + variant)
-            update(child, passed | {"seed": seed})
+            barred = "vectors.kind" if child.vectors.kind == "none" else ""  # A baseline stays one.
+            update(child, {key: value for key, value in passed.items() if key != barred} | {"seed": seed})
             check(child)
             if child.pipeline == config.pipeline:
                 raise UserError(f"--config.table.systems names {system}, which is a table itself")

@@ -99,16 +99,20 @@ def _tuned(run: Run, systems: Systems, on_dev: bool) -> Systems:
     return tune(forward, pairs, settings, seed), tune(backward, [pair[::-1] for pair in pairs], settings, seed)
 
 
+def _keep(run: Run, systems: Systems) -> None:
+    systems[1].save(run.folder / "model" / REVERSE)
+    systems[0].save(run.folder / "model")
+
+
 def _round(run: Run, number: int, on_dev: bool, make: Callable[[], Systems], folder: Path) -> dict[str, Any]:
     """Leaves its systems in `model/` too, so that an unfinished run translates."""
     start = time.monotonic()
     systems, made = make(), time.monotonic()
-    forward, backward = systems = _tuned(run, systems, on_dev)
+    forward, _ = systems = _tuned(run, systems, on_dev)
     for way, system in zip(WAYS, systems, strict=True):
         system.table.save(folder / way)
     write_json(folder / "weights.json", [system.weights for system in systems])
-    backward.save(run.folder / "model" / REVERSE)
-    forward.save(run.folder / "model")
+    _keep(run, systems)
     dev = phrase_based.dev_scores(run, forward)
     copied = copy_rate(forward, read_tokens(run.folder / "encode" / "source.tokens", WATCHED))
     figures = "".join(f"dev {name} {value:.2f}, " for name, value in dev.items())
@@ -127,7 +131,8 @@ def plan_round(config: ConfigDict, number: int, available: int, last: dict[str, 
         rate = last["making_seconds"] / last["sentences"] if last["sentences"] else SECONDS_A_SENTENCE
         # Evaluation costs about as much as a round's tuning.
         final = (60 * config.minutes - now - (to_go + 1) * last["other_seconds"]) / rate / shares.sum()
-    return int(min(max(final * shares[-1], FEWEST_SENTENCES), most))
+    # A table from less text than the last would undo its gains.
+    return int(min(max(final * shares[-1], FEWEST_SENTENCES, last["sentences"]), most))
 
 
 def _rounds(run: Run, inputs: Any, on_dev: bool, available: int) -> list[dict[str, Any]]:
@@ -164,20 +169,21 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         return None
 
     mapping = induction.map_vectors(run, inputs)
-    run.commit()
     if run.until == "map":
         return None
 
+    run.commit()
     rounds = _rounds(run, inputs, on_dev, available)
     if run.until != "evaluate":
         return None
 
+    tuned = min(dev, config.tuning.sentences) * (on_dev and config.tuning.iterations > 0)
     supervision = phrase_based.supervision(
         lexicon_entries_for_the_mapping=mapping["entries"],
         dev_pairs_for_a_lexicon=dev * config.usmt.dev_lexicon,
-        dev_pairs_for_tuning=min(dev, config.tuning.sentences) * (on_dev and config.tuning.iterations > 0),
+        dev_pairs_for_tuning=tuned,
     )
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"round": number, "sentences": made["sentences"], "copy_rate": made["copy_rate"], "supervision": supervision}
         | {
             part: phrase_based.scores_on(load_round(run, number)[0], read_part(folder, part))
@@ -185,8 +191,11 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         }
         for number, made in enumerate(rounds)
     ]
-    copied = rounds[-1]["copy_rate"]
+    # Choosing by dev BLEU is supervision too, so only a run that was tuned on dev does it.
+    kept = max(reversed(rows), key=lambda row: row["dev"]["bleu"]) if tuned else rows[-1]
+    _keep(run, load_round(run, kept["round"]))
+    copied = kept["copy_rate"]
     failure = (
         {"failure": f"the system copies {copied:.0%} of its input: give more text"} if copied > MOST_COPIED else {}
     )
-    return evaluate(folder, supervision=supervision, mapping=mapping, rounds=rows, **failure)
+    return evaluate(folder, supervision=supervision, mapping=mapping, rounds=rows, kept_round=kept["round"], **failure)

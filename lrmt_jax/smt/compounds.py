@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 MIN_PART, MAX_LENGTH = 3, 60
 MIN_PART_COUNT = 5
 MIN_STEM, MAX_ENDING = 4, 3
+NOUN_SHARE = 0.35
 
 
 def _splits(word: str, known: Mapping[str, str]) -> list[list[str]]:
@@ -41,9 +42,11 @@ class StandIns:
         self.ranks = {word: rank for rank, word in enumerate(words)}
         self.known = {word.lower(): word for word in reversed(self.ranks)}
         self.sorted = sorted(self.known)
+        # In German, most words have a capital. Elsewhere one marks a name.
+        self.capitals_are_names = sum(word[:1].isupper() for word in self.ranks) < NOUN_SHARE * len(self.ranks)
 
     def __call__(self, word: str) -> list[str]:
-        if word in self.ranks or any(map(str.isdigit, word)):
+        if word in self.ranks or any(map(str.isdigit, word)) or (self.capitals_are_names and word[:1].isupper()):
             return [word]
         if form := self._other_form(word.lower()):
             return [form]

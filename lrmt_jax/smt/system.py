@@ -18,7 +18,7 @@ from lrmt_jax.smt.options import DEFAULT_WEIGHTS, Lookup
 from lrmt_jax.smt.phrase_table import PhraseTable
 from lrmt_jax.smt.tokeniser import Tokeniser
 from lrmt_jax.storage.files import read_json, write_json
-from lrmt_jax.storage.run_folder import SYSTEM, read_record
+from lrmt_jax.storage.run_folder import SYSTEM, check_direction, read_record
 
 CHUNK = 4096  # lines that are read ahead
 REVERSE = "reverse"  # the subfolder of a run's `model/` that holds the opposite direction, if it has one
@@ -117,4 +117,6 @@ def load_system(run: Path, source: str | None = None, target: str | None = None)
     read_record(run)
     system, reverse = System.load(run / "model"), run / "model" / REVERSE
     backward = source == system.target.language or target == system.source.language
-    return System.load(reverse) if backward and reverse.exists() else system
+    system = System.load(reverse) if backward and reverse.exists() else system
+    check_direction(run, (system.source.language, system.target.language), source, target)
+    return system

@@ -23,6 +23,13 @@ RIVAL_SPELLING = 0.5  # Less common than this, beside the commonest, a spelling 
 CHUNK = 200  # words given to sacremoses at once: some of its steps are quadratic
 SPACE = "&#32;"  # In a script without spaces, a space is a token.
 _UNSPACED = regex.compile(r"(?P<han>\p{Han}+)|[\p{Latin}\p{Cyrillic}\p{Greek}\d]+|\s|\X")
+# Moses's own rules cut words at combining marks, joiners and apostrophes, and take times, tags and URLs apart.
+_SYMBOL = regex.compile(
+    r"https?://[\w./~%?=&#:+-]*[\w/]|</?\w+>|(?!(?<=[\p{L}\p{M}])[’·]\p{L}|(?<=\d):\d)"
+    r"([^\p{L}\p{M}\p{N}\u200c\u200d\s.'`,-])\1*"
+)
+_QUOTE = regex.compile(r"(?<![\p{L}\p{M}])'|'(?!\p{L})")
+_MARK = regex.compile(r"/|(?![\x00-\x7f])\p{P}")  # Where Moses doesn't know the spacing, or guesses it, it is learned.
 _CASING = MosesDetruecaser()
 
 
@@ -40,8 +47,7 @@ class _Moses(MosesTokenizer):
 def _moses(language: str) -> tuple[MosesTokenizer, MosesDetokenizer]:
     code = regex.split("[-_]", language.lower())[0]
     tokenizer = _Moses(code)
-    # Its own rule cuts words at combining marks and joiners, and takes tags and runs of one symbol apart.
-    tokenizer.PAD_NOT_ISALNUM = regex.compile(r"</?\w+>|([^\p{L}\p{M}\p{N}\u200c\u200d\s.'`,-])\1*"), r" \g<0> "
+    tokenizer.PAD_NOT_ISALNUM, tokenizer.NON_SPECIFIC_APOSTROPHE = (_SYMBOL, r" \g<0> "), (_QUOTE, " ' ")
     return tokenizer, MosesDetokenizer(code)
 
 
@@ -54,6 +60,8 @@ class Tokeniser:
     spellings: dict[str, list[str]] = field(default_factory=dict)  # of each lower-cased word, commonest first
     compounds: dict[str, list[str]] = field(default_factory=dict)  # their parts
     joined: list[str] = field(default_factory=list)  # the compounds that are seen more often than their parts in a row
+    closing: str = ""  # marks that have no space before them
+    opening: str = ""  # and none after them
 
     def tokenise(self, line: str) -> list[str]:
         words = self._truecase(self._split(line))
@@ -66,6 +74,9 @@ class Tokeniser:
             text = detokenizer.unescape_xml("".join(words).replace(SPACE, " "))
         else:
             text = detokenizer.detokenize(_CASING.detruecase(" ".join(words)) if self.capitalised else words)
+            text = regex.sub(
+                "(?<=(.)) (?=(.))", lambda m: "" if m[1] in self.opening or m[2] in self.closing else " ", text
+            )
         return normalise(text, decomposed=self.decomposed)
 
     def save(self, path: Path) -> None:
@@ -115,15 +126,21 @@ def learn_tokeniser(lines: Iterable[str], language: str, *, split_below: int = 0
     plain = Tokeniser(language, writing_system(sample), is_decomposed(sample), capitals > 0)
     counts: Counter[str] = Counter()
     bigrams: Counter[tuple[str, ...]] = Counter()
+    tight: Counter[tuple[str, int]] = Counter()  # by mark and side, how much oftener a space is missing than there
     if plain.writing == "spaced":
         weigh = MosesTruecaser().learn_truecase_weights
         for line in itertools.chain(sample, lines):
             words = [word for _, word, _ in weigh(plain._split(line))]  # those that don't start a sentence
             counts.update(words)
             bigrams.update(itertools.pairwise(words) if split_below else ())
+            for mark, side in itertools.product(_MARK.finditer(line), (-1, 1)):
+                if 0 <= mark.start() + side < len(line):
+                    tight[mark[0], side] += -1 if line[mark.start() + side].isspace() else 1
     compounds = find_compounds(counts, split_below)
     joined = [word for word, parts in compounds.items() if counts[word] > bigrams[tuple(parts)]]
-    return replace(plain, spellings=_spellings(counts), compounds=compounds, joined=joined)
+    closing, opening = ("".join(mark for mark, own in +tight if own == side) for side in (-1, 1))
+    spellings = _spellings(counts)
+    return replace(plain, spellings=spellings, compounds=compounds, joined=joined, closing=closing, opening=opening)
 
 
 def tokeniser_of_words(words: Sequence[str], language: str) -> Tokeniser:

@@ -55,6 +55,11 @@ def neural(run: Path, purpose: str) -> Path:
     return run
 
 
+def check_direction(run: Path, own: tuple[str, str], source: str | None, target: str | None) -> None:
+    if (source or own[0], target or own[1]) != own:
+        raise UserError(f"{run} translates only from {own[0]} to {own[1]}")
+
+
 def write_record(run: Path, **fields: Any) -> None:
     write_json(run / "run.json", {"format": FORMAT, **fields})
 
