@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 from test_cli import lrmt  # noqa: F401
-from test_runs import Killed, contents, kill_at
+from test_runs import SAVED, Killed, contents, kill_at
 
 import lrmt_jax
 from lrmt_jax import Translator, UserError
@@ -95,6 +95,11 @@ def test_a_moved_model_translates_as_it_did_its_test_set(lrmt, request, kind, fo
     scored = lrmt("evaluate", moved, "--json", "--input", folder / "test.fr", "--reference", folder / "test.en")[1]
     assert json.loads(scored)[0]["supervision"] == results(run)["supervision"]
     assert json.loads(scored)[0]["bleu"] == pytest.approx(results(run)["test"]["bleu"])
+
+
+def test_a_model_of_format_1_still_translates():
+    run = SAVED / "format-1-smt"
+    assert Translator.load(run).translate(read_lines(run / "test.source")) == list(read_lines(run / "test.hyp"))
 
 
 def test_translating_needs_no_jax(supervised, folder):
