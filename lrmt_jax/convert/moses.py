@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.errors import UserError
@@ -61,11 +62,11 @@ def from_moses(path: Path, run: Path, source: str = "", target: str = "", encodi
     paths = {name: ini.parent / features[name]["path"] for name in (TABLE, MODEL, REORDERING) if name in features}
     _make_new(run)
     table, model = read_table(paths[TABLE], paths.get(REORDERING), encoding), read_arpa(paths[MODEL], encoding)
+    settings: dict[str, Any] = {"stand_ins": False, "search": {}}  # Moses copies unknown words.
     if exported:
-        first, second = map(Tokeniser.load, saved[:2])
+        (first, second), settings = map(Tokeniser.load, saved[:2]), read_json(saved[2])
     else:
         first, second = tokeniser_of_words(table.translatable_words(), source), tokeniser_of_words(model.words, target)
-    settings = read_json(saved[2]) if exported else {"stand_ins": False, "search": {}}  # Moses copies unknown words.
     limits = {"options": int(features[TABLE].get("table-limit", 20)) or 1000, "distortion": distortion}
     System(first, second, table, model, weights, Search(**settings["search"] | limits), settings["stand_ins"]).save(
         run / "model"
