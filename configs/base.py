@@ -11,7 +11,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
         raise UserError(f"config {name} has no variant {variant!r}; it has {', '.join(('tiny', *variants))}")
     config = ConfigDict()
     config.name = f"{name}:{variant}" if variant else name
-    config.pipeline = "supervised"  # one network from parallel text; table, for several; smt or usmt, phrase-based
+    config.pipeline = "supervised"  # the module of `lrmt_jax.pipelines` that runs it
     config.seed = 1
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
@@ -33,6 +33,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     vocabulary.source_size = unset(int)
     vocabulary.target_size = unset(int)  # with model.tie=all, the size of the one joint vocabulary
     vocabulary.min_count = 5  # of a word
+    vocabulary.truecase = False  # of Moses's truecased tokens, instead of raw text
 
     # Embeddings that start as skip-gram vectors of the training text and mono.*.
     config.vectors = vectors = ConfigDict()
@@ -103,6 +104,35 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     train.checkpoint_every = 1000  # and at each validation
     train.log_every = 50
 
+    # Objectives on mono.*, beside any parallel text. Each is its steps in each language, for each iteration.
+    config.monolingual = mono = ConfigDict()
+    mono.masked_lm = mono.denoising = mono.back_translation = 0.0
+    mono.lambda_ae = unset(str)  # the weight of denoising, by iteration: "0:1,100000:0.1,300000:0"
+    mono.shuffle, mono.drop, mono.blank = 3.0, 0.1, 0.1  # its noise: in places, and shares of the tokens
+    mono.temperature = 0.0  # of the half of the back-translations that are samples; with 0, all are greedy
+    mono.stream_length = 64  # tokens in a row of the masked language model
+    mono.lines = unset(int)  # at most, from each file
+    mono.max_words = unset(int)  # longer lines are dropped, as are those over data.max_length
+
+    # Unsupervised neural translation. A share is of the time that is left when its stage begins.
+    config.unmt = unmt = ConfigDict()
+    unmt.start = ("phrases",)  # any of vectors, masked_lm, and a warm-up on words or phrases
+    unmt.selection = "dev"  # or round_trip, as when there is no dev set
+    unmt.teacher_share = 0.12  # for the phrase-based system that words and phrases need
+
+    config.pretraining = pretraining = ConfigDict()  # of the masked language model
+    pretraining.share = 0.4
+    pretraining.steps = unset(int)
+    pretraining.batch_tokens, pretraining.accumulate = unset(int), 1
+    pretraining.learning_rate = unset(float)
+    pretraining.schedule, pretraining.warmup, pretraining.beta2 = "linear", 50, 0.98
+
+    config.warm_up = warm_up = ConfigDict()
+    warm_up.share = 0.15
+    warm_up.steps = unset(int)
+    warm_up.learning_rate = unset(float)
+    warm_up.sentences = unset(int)  # of each language, at most
+
     config.decode = decode = ConfigDict()
     decode.beam = 5
     decode.length_penalty = 1.0  # hypotheses are ranked by log-probability / length ** this
@@ -137,11 +167,13 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     tuning.iterations = 6  # of decoding and MIRA; 0: no tuning
     tuning.nbest = 100
     tuning.epochs = 30  # of MIRA, in each iteration
+    tuning.fluency = 1.0  # multiplies the language model's weight of a refined system that was tuned on mono
 
     config.usmt = usmt = ConfigDict()
     usmt.width = 100  # of the word vectors; see also vectors.kind, window and epochs, and vocabulary.min_count
     usmt.mapping = "robust"  # a method of `lrmt map`
     usmt.seed_words = "identical"  # or numerals, or none
+    usmt.contexts = 0.0  # the share, in a word's vector, of counts of its neighbours; they also seed the mapping
     usmt.dev_lexicon = False  # seed the mapping with a lexicon that is extracted from the dev set
     usmt.phrases = 50_000  # the commonest of each language, words included
     usmt.longest = 6  # tokens in one of them

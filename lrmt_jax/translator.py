@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from lrmt_jax.data.batches import Batch
-from lrmt_jax.data.vocabulary import BOS, EOS
+from lrmt_jax.data.vocabulary import EOS
 from lrmt_jax.decoding.batching import Ids, in_batches, pad
 from lrmt_jax.decoding.long_lines import cut, rejoin
 from lrmt_jax.decoding.scoring import token_log_probabilities
@@ -20,7 +20,7 @@ from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
-from lrmt_jax.storage.run_folder import check_direction, is_phrase_based, neural
+from lrmt_jax.storage.run_folder import is_phrase_based, neural
 from lrmt_jax.storage.saved_model import SavedModel, load_model
 
 if TYPE_CHECKING:
@@ -60,9 +60,8 @@ class Translator:
         self.models = tuple(build_model(s.description.network | {"precision": precision}) for s in saved)
         self.languages = [np.array(s.description.language_ids, np.int32) for s in saved]
         self.params = jax.device_put([dict(s.params) for s in saved])
-        ids = np.arange(len(self.target_vocabulary))
-        barred, blank = np.isin(ids, self.target_vocabulary.barred), np.isin(ids, [BOS, *self.target_vocabulary.blank])
-        self.rules = Rules(jax.device_put(barred), jax.device_put(blank), self.description.length_penalty)
+        written = self.target_vocabulary
+        self.rules = Rules.of(len(written), written.barred, written.blank, self.description.length_penalty)
 
     @classmethod
     def load(
@@ -75,15 +74,16 @@ class Translator:
     ) -> "Translator | System":
         """Opens a run folder. Several form an ensemble, and must have the same vocabularies.
 
-        A phrase-based run has the same methods. If it translates both ways, `source` or `target` picks the direction.
+        A phrase-based run has the same methods. If a run translates both ways, `source` or `target` picks the way.
         """
         folders = [Path(folder).expanduser() for folder in (run, *others)]
         if not others and is_phrase_based(folders[0]):
             from lrmt_jax.smt.system import load_system  # It would slow every neural run's start.
 
             return load_system(folders[0], source, target)
-        saved = [load_model(neural(folder, "an ensemble")) for folder in folders]
-        check_direction(folders[0], (saved[0].description.source, saved[0].description.target), source, target)
+        first = load_model(neural(folders[0], "an ensemble"), source, target)
+        way = first.description.source, first.description.target
+        saved = [first, *(load_model(neural(folder, "an ensemble")).facing(*way) for folder in folders[1:])]
         vocabularies = [(model.source_vocabulary, model.target_vocabulary) for model in saved]
         for other, theirs in zip(others, vocabularies[1:], strict=True):
             if theirs != vocabularies[0]:

@@ -52,7 +52,7 @@ def test_rows_leave_little_padding_in_few_shapes(tmp_path):
     random = np.random.default_rng(0)
     lengths = (random.lognormal(2.6, 0.4, (25_000, 1)) + random.integers(0, 4, (25_000, 2))).astype(int).clip(1, 100)
     streams = streams_of(tmp_path / "a", lengths, tokens=1024, accumulate=2)
-    targets = [batch.target for _, batch in itertools.islice(mix(streams, 1), 200)]
+    targets = [batch.target for _, batch, _ in itertools.islice(mix(streams, 1), 200)]
     assert len({target.shape for target in targets}) <= 2
     assert np.mean([(target != PAD).mean() for target in targets]) > 0.85
 
@@ -71,7 +71,7 @@ def test_mixing_follows_the_shares_and_restarts_anywhere(tmp_path):
 
     def take(seed, start):
         batches = itertools.islice(mix(streams, seed, start), 100 - start)
-        return [(task, batch.source.tolist()) for task, batch in batches]
+        return [(stream.task, batch.source.tolist()) for stream, batch, _ in batches]
 
     assert Counter(task for task, _ in take(1, 0)) == pytest.approx({"a": 10, "b": 30, "c": 60}, abs=1)
     assert take(1, 0)[37:] == take(1, 37) != take(2, 37)

@@ -4,20 +4,20 @@ from pathlib import Path
 import pytest
 
 from lrmt_jax import UserError, load_config
-from lrmt_jax.pipelines.phrase_based import size_to_budget
+from lrmt_jax.pipelines import phrase_based, sizing
 from lrmt_jax.pipelines.resuming import request, resume
 from lrmt_jax.pipelines.settings import check, flatten, installed_configs
-from lrmt_jax.pipelines.sizing import size_to_corpus
 
 PAPERS = json.loads(Path(__file__).with_name("papers.json").read_text())
 
 
 def resolved(name, size):
     config = load_config(name)
-    if config.pipeline in ("smt", "usmt"):
-        size_to_budget(config)
-    else:
-        size_to_corpus(config, size // 10, size, 4 * size, size // 10)
+    if config.pipeline not in ("supervised", "table"):
+        phrase_based.size_to_budget(config)
+    if config.pipeline not in ("smt", "usmt"):
+        sizing.size_to_budget(config)
+        sizing.size_to_corpus(config, size // 10, size, 4 * size, size // 10)
     check(config)
     return config
 
@@ -35,7 +35,14 @@ def test_sizes_are_complete_and_grow_with_the_corpus(name):
         values = [config[key] for config in configs]
         assert values == sorted(values) and values[0] < values[-1]
     unset = {key for key, value in configs[0].items() if value is None}
-    assert unset == {"minutes", "train.steps", "data.limit", "smt.lines", "tuning.sentences"}
+    budgets = {"minutes", "train.steps", "pretraining.steps", "warm_up.steps"}
+    assert unset == budgets | {
+        "data.limit",
+        "monolingual.max_words",
+        "monolingual.lambda_ae",
+        "smt.lines",
+        "tuning.sentences",
+    }
 
 
 def test_a_config_file_may_have_its_own_name_but_no_keys_of_its_own(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lrmt_jax.data.sample.corpus import parts
+from lrmt_jax.data.tokeniser import learn_tokeniser, tokenise_pairs
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics import score
 from lrmt_jax.smt.alignment import Aligner
@@ -11,7 +12,6 @@ from lrmt_jax.smt.kneser_ney import estimate_language_model
 from lrmt_jax.smt.moses import nbest_lines, read_nbest
 from lrmt_jax.smt.phrase_scoring import Extraction, learn_table
 from lrmt_jax.smt.system import System
-from lrmt_jax.smt.tokeniser import learn_tokeniser, tokenise_pairs
 from lrmt_jax.smt.tuning import Tuning, tune, tune_without_pairs
 
 LANGUAGES = ("fr", "en")

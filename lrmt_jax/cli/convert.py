@@ -38,5 +38,5 @@ def main(args: argparse.Namespace) -> None:
         from lrmt_jax.convert.to_ctranslate2 import to_ctranslate2
         from lrmt_jax.storage.saved_model import load_model
 
-        to_ctranslate2(load_model(neural(args.path, "CTranslate2")), args.output)
+        to_ctranslate2(load_model(neural(args.path, "CTranslate2"), args.source, args.target), args.output)
     print(f"Wrote {args.output}")

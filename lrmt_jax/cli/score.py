@@ -2,14 +2,15 @@
 
 import argparse
 
-from lrmt_jax.cli.streams import add_model_arguments, write_output
+from lrmt_jax.cli.streams import add_direction, add_model_arguments, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", metavar="RUN", help="a run folder; several form an ensemble")
-    parser.add_argument("source", metavar="SOURCE", help="a file of sentences")
-    parser.add_argument("target", metavar="TARGET", help="their translations, line for line")
+    parser.add_argument("sources", metavar="SOURCE", help="a file of sentences")
+    parser.add_argument("targets", metavar="TARGET", help="their translations, line for line")
     parser.add_argument("--per-token", action="store_true", help="divide by the number of tokens")
+    add_direction(parser)
     add_model_arguments(parser)
 
 
@@ -17,6 +18,6 @@ def main(args: argparse.Namespace) -> None:
     from lrmt_jax.data.text import read_aligned
     from lrmt_jax.translator import Translator
 
-    translator = Translator.load(*args.runs, precision=args.precision)
-    scores = translator.score(read_aligned(args.source, args.target, args.encoding, "--encoding"))
+    translator = Translator.load(*args.runs, precision=args.precision, source=args.source, target=args.target)
+    scores = translator.score(read_aligned(args.sources, args.targets, args.encoding, "--encoding"))
     write_output(args.output, (f"{total / (tokens if args.per_token else 1):.4f}" for total, tokens in scores))

@@ -13,6 +13,11 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
 
 
+def add_direction(parser: argparse.ArgumentParser) -> None:
+    for side in ("source", "target"):
+        parser.add_argument(f"--{side}", metavar="LANGUAGE", help="picks the direction of a run that has both")
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
     parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")

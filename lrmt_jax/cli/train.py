@@ -3,7 +3,8 @@
 import argparse
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from lrmt_jax.cli.tables import print_comparison
 from lrmt_jax.errors import UserError
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--until",
         default="evaluate",
         metavar="STAGE",
-        help="stop after text, encode or train; usmt also has map and induce",
+        help="stop after text, encode or train; usmt also has map and induce, and unmt start",
     )
     parser.epilog = (
         "Any setting can be changed with --config.NAME=VALUE, as in --config.data.dir=corpus --config.data.source=cs "
@@ -37,6 +38,11 @@ def _settings(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
         if not equals and (value := next(rest, "--")).startswith("--"):
             raise UserError(f"{flag} needs a value, as in {flag}=VALUE")
         yield key, value
+
+
+def _other_rows(results: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    names = {"reverse": "the opposite direction", "start": "before back-translation", "teacher": "the teacher"}
+    return ((name, results[key]) for key, name in names.items() if key in results)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -66,10 +72,15 @@ def main(args: argparse.Namespace) -> None:
             continue
         figures = f"BLEU {scores['bleu']:.1f}  chrF++ {scores['chrf']:.1f}" if scores else "no held-out pairs to score"
         print(f"{name}: {figures}")
+    for name, row in _other_rows(results):
+        if figures := "  ".join(f"{part} BLEU {row[part]['bleu']:.1f}" for part in ("dev", "test") if row[part]):
+            print(f"{name}: {figures}")
     if "supervision" in results:
         print(f"Parallel text used: {results['supervision']}")
     if results.get("mapping", {}).get("failed"):
         print("The mapping of word vectors seems to have failed, so expect little of the translations.")
+    if "collapse" in results:
+        print(f"The model has collapsed: {results['collapse']}.")
     if "failure" in results:
         raise UserError(results["failure"])
     if "best" in results:

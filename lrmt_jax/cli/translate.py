@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lrmt_jax.cli.streams import add_model_arguments, write_output
+from lrmt_jax.cli.streams import add_direction, add_model_arguments, write_output
 from lrmt_jax.errors import UserError
 
 
@@ -17,8 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--nbest", type=int, metavar="N", help="print N translations a line, as: line from 0, tab, score, tab, text"
     )
     parser.add_argument("--moses", action="store_true", help="print a phrase-based n-best list as Moses does")
-    for side in ("source", "target"):
-        parser.add_argument(f"--{side}", metavar="LANGUAGE", help=f"refuse a run that can't have this {side}")
+    add_direction(parser)
     add_model_arguments(parser)
 
 

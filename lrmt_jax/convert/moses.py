@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from lrmt_jax.data.text import read_lines, write_lines
+from lrmt_jax.data.tokeniser import Tokeniser, tokeniser_of_words
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.arpa import read_arpa, write_arpa
 from lrmt_jax.smt.decoder import Search
 from lrmt_jax.smt.moses import finite_number, named_values, read_table, write_table
 from lrmt_jax.smt.options import FEATURES
 from lrmt_jax.smt.system import System
-from lrmt_jax.smt.tokeniser import Tokeniser, tokeniser_of_words
 from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.run_folder import write_record
 

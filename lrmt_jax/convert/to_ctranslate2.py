@@ -60,6 +60,8 @@ def to_ctranslate2(model: SavedModel, folder: Path) -> None:
         raise UserError("CTranslate2 has no LSTM translator: only a run of a Transformer can be converted")
     if model.description.network.get("gate"):
         raise UserError("CTranslate2's encoder has no gate: a run with --config.model.gate can't be converted")
+    if model.target_vocabulary.kind == "truecased":
+        raise UserError("CTranslate2 has no tokeniser: a run with --config.vocabulary.truecase can't be converted")
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty: give a new folder in --output")
     try:

@@ -4,7 +4,7 @@ import dataclasses
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,7 +54,11 @@ class Stream:
     rows: Rows
     languages: tuple[int, int]
     shape: tuple[int, int]  # accumulated batches, and rows in each
-    share: float  # of all steps, relative to the other streams
+    share: float  # its steps in each iteration
+    objective: str = "translation"
+    # From clean [rows, length] tokens to the source and the target.
+    noise: Callable[[np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]] | None = None
+    weights: Sequence[tuple[float, float]] = ((0, 1),)  # (iteration, weight of the loss), with straight lines between
 
     def batch(self, number: int, seed: int) -> Batch:
         size = math.prod(self.shape)
@@ -62,8 +66,15 @@ class Stream:
         starts, sizes = self.rows.offsets[chosen], self.rows.offsets[chosen + 1] - self.rows.offsets[chosen]
         pairs = self.rows.pairs[_ranges(starts, sizes)]
         sides = zip(self.corpus, self.rows.shape, strict=True)
-        source, target = (_fill(side, pairs, sizes, length).reshape(*self.shape, -1) for side, length in sides)
+        source, target = (_fill(side, pairs, sizes, length) for side, length in sides)
+        if self.noise:
+            source, target = self.noise(target, np.random.default_rng([seed, *self.languages, len(target[0]), number]))
+        source, target = (x.reshape(*self.shape, -1) for x in (source, target))
         return Batch(source, target, np.array(self.languages, np.int32))
+
+    def weight(self, iteration: float) -> float:
+        iterations, weights = zip(*self.weights, strict=True)
+        return float(np.interp(iteration, iterations, weights))
 
 
 def make_streams(
@@ -75,21 +86,27 @@ def make_streams(
     tokens: int,
     accumulate: int = 1,
     share: float = 1.0,
+    **fields: Any,
 ) -> list[Stream]:
     """Divides a corpus's share of the steps among its row shapes, so that all its pairs come equally often."""
     heights = [max(1, round(tokens / r.shape[1])) for r in rows]
     batches = np.array([r.size / height for r, height in zip(rows, heights, strict=True)])
     return [
-        Stream(task, corpus, r, languages, (accumulate, height), share * part)
+        Stream(task, corpus, r, languages, (accumulate, height), share * part, **fields)
         for r, height, part in zip(rows, heights, batches / batches.sum(), strict=True)
     ]
 
 
-def mix(streams: Sequence[Stream], seed: int, start: int = 0) -> Iterator[tuple[str, Batch]]:
-    """Endless (task, batch), from step `start` on. Streams take turns evenly, in proportion to their shares."""
+def mix(streams: Sequence[Stream], seed: int, start: int = 0) -> Iterator[tuple[Stream, Batch, float]]:
+    """Endless (stream, batch, weight), from step `start` on.
+
+    Streams take turns evenly, in proportion to their shares. A turn whose weight is 0 is skipped.
+    """
 
     def turns(i: int) -> Iterator[tuple[float, int, int]]:
         return (((number + 0.5) / streams[i].share, i, number) for number in itertools.count())
 
-    for _, i, number in itertools.islice(heapq.merge(*map(turns, range(len(streams)))), start, None):
-        yield streams[i].task, streams[i].batch(number, seed)
+    merged = heapq.merge(*map(turns, range(len(streams))))
+    weighted = ((streams[i], number, streams[i].weight(int(time))) for time, i, number in merged)
+    for stream, number, weight in itertools.islice((turn for turn in weighted if turn[2]), start, None):
+        yield stream, stream.batch(number, seed), weight

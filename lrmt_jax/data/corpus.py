@@ -1,7 +1,7 @@
-"""Encoded parallel text: flat integer arrays on disk, memory-mapped."""
+"""Encoded text: flat integer arrays on disk, memory-mapped."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -38,27 +38,38 @@ def _files(stem: Path, side: str) -> tuple[Path, Path]:
     return Path(f"{stem}.{side}.tokens"), Path(f"{stem}.{side}.offsets")
 
 
-def write_corpus(
-    stem: Path, pairs: Iterable[tuple[str, str]], source: Vocabulary, target: Vocabulary, max_length: int
+def write_sides(
+    stem: Path, rows: Iterable[Sequence[str]], sides: Mapping[str, Vocabulary], fits: Callable[[list[int]], bool]
 ) -> tuple[int, int]:
-    """Encodes the pairs that have at most `max_length` tokens a side. Returns how many were kept, and dropped."""
-    pairs, totals, kept, dropped = iter(pairs), [0, 0], 0, 0
+    """Encodes the rows whose every side fits. Returns how many were kept, and dropped."""
+    rows, totals, kept, dropped = iter(rows), [0] * len(sides), 0, 0
     with ExitStack() as stack:
-        files = [[stack.enter_context(path.open("wb")) for path in _files(stem, side)] for side in Corpus._fields]
+        files = [[stack.enter_context(path.open("wb")) for path in _files(stem, side)] for side in sides]
         for _, offsets in files:
             offsets.write(np.zeros(1, "<i8").tobytes())
-        while block := list(itertools.islice(pairs, BLOCK)):
-            encoded = zip(source.encode([s for s, _ in block]), target.encode([t for _, t in block]), strict=True)
-            short = [pair for pair in encoded if all(0 < len(ids) <= max_length for ids in pair)]
+        while block := list(itertools.islice(rows, BLOCK)):
+            columns = (vocabulary.encode([row[i] for row in block]) for i, vocabulary in enumerate(sides.values()))
+            short = [row for row in zip(*columns, strict=True) if all(ids and fits(ids) for ids in row)]
             kept, dropped = kept + len(short), dropped + len(block) - len(short)
             for i, (tokens, offsets) in enumerate(files):
-                flat = np.fromiter(itertools.chain.from_iterable((*pair[i], EOS) for pair in short), "<i4")
+                flat = np.fromiter(itertools.chain.from_iterable((*row[i], EOS) for row in short), "<i4")
                 tokens.write(flat.tobytes())
                 offsets.write((totals[i] + 1 + np.flatnonzero(flat == EOS)).astype("<i8").tobytes())
                 totals[i] += len(flat)
     return kept, dropped
 
 
+def write_corpus(
+    stem: Path, pairs: Iterable[tuple[str, str]], source: Vocabulary, target: Vocabulary, max_length: int
+) -> tuple[int, int]:
+    """As `write_sides`, for the pairs that have at most `max_length` tokens a side."""
+    return write_sides(stem, pairs, {"source": source, "target": target}, lambda ids: len(ids) <= max_length)
+
+
+def open_side(stem: Path, side: str) -> Side:
+    tokens, offsets = _files(stem, side)
+    return Side(np.memmap(tokens, "<i4", "r"), np.memmap(offsets, "<i8", "r"))
+
+
 def open_corpus(stem: Path) -> Corpus:
-    paths = (_files(stem, side) for side in Corpus._fields)
-    return Corpus(*(Side(np.memmap(tokens, "<i4", "r"), np.memmap(offsets, "<i8", "r")) for tokens, offsets in paths))
+    return Corpus(*(open_side(stem, side) for side in Corpus._fields))

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lrmt_jax.data.corpus import BLOCK, Corpus
+from lrmt_jax.data.corpus import BLOCK, Corpus, Side
 
 WINDOW = 2048  # pairs packed together: enough to fill rows well, and few enough to search quickly
+MOST_LENGTHS = 5  # Each is compiled on its own.
 
 Shape = Sequence[int]  # a row's length on the source side and on the target side
 
@@ -53,6 +54,29 @@ def choose_shapes(corpora: Sequence[Corpus]) -> list[Shape]:
     return [shape(short)] * bool(cost(short) < 0.75 * cost(0)) + [shape(long, int(longest[0]))]
 
 
+def choose_lengths(sides: Sequence[Side]) -> list[int]:
+    """For rows of one sentence each. A length is added for as long as one saves a twentieth of the slots."""
+    size = 1 + max(int(side.lengths(0, len(side.offsets)).max()) for side in sides)
+    counts = sum(np.bincount(side.lengths(0, len(side.offsets)), minlength=size) for side in sides)
+
+    def slots(lengths: list[int]) -> int:
+        return int(counts @ np.array(lengths)[np.searchsorted(lengths, np.arange(size))])
+
+    lengths = [size - 1]
+    while len(lengths) < MOST_LENGTHS:
+        more = min((sorted({*lengths, length}) for length in range(2, size)), key=slots)
+        if slots(more) > 0.95 * slots(lengths):
+            break
+        lengths = more
+    return lengths
+
+
+def windows(side: Side, length: int) -> tuple[Side, Rows]:
+    """The text as rows of `length` tokens that run on across sentences."""
+    offsets = np.arange(0, len(side.tokens) + 1, min(length, len(side.tokens)))
+    return Side(side.tokens, offsets), Rows((length, length), np.arange(len(offsets) - 1), np.arange(len(offsets)))
+
+
 def first_fit(lengths: np.ndarray, shape: Shape) -> np.ndarray:
     """A row number for each of [pairs, 2] lengths: longest first, each into the first row with room on both sides."""
     free_source, free_target = (np.full(len(lengths), length, np.int32) for length in shape)
@@ -69,8 +93,8 @@ def _files(stem: Path, number: int) -> tuple[Path, Path]:
     return Path(f"{stem}.rows-{number}.pairs"), Path(f"{stem}.rows-{number}.offsets")
 
 
-def write_rows(stem: Path, corpus: Corpus, shapes: Sequence[Shape]) -> None:
-    """Puts each pair in a row of the first shape that holds it."""
+def write_rows(stem: Path, corpus: Corpus, shapes: Sequence[Shape], packed: bool = True) -> None:
+    """Puts each pair in a row of the first shape that holds it: alone, unless they are `packed`."""
     random = np.random.default_rng(0)
     for number, shape in enumerate(shapes):
         pairs_path, offsets_path = _files(stem, number)
@@ -80,7 +104,7 @@ def write_rows(stem: Path, corpus: Corpus, shapes: Sequence[Shape]) -> None:
             for start in range(0, corpus.pairs, WINDOW):
                 window = corpus.lengths(start, start + WINDOW)
                 chosen = np.flatnonzero((window[:, None] <= shapes).all(axis=2).argmax(axis=1) == number)
-                rows = first_fit(window[chosen], shape)
+                rows = first_fit(window[chosen], shape) if packed else np.arange(len(chosen))
                 rows = random.permutation(rows.max(initial=-1) + 1)[rows]
                 pairs.write((start + chosen[np.argsort(rows, kind="stable")]).astype("<i8").tobytes())
                 offsets.write((total + np.bincount(rows).cumsum()).astype("<i8").tobytes())

@@ -13,7 +13,7 @@ from lrmt_jax.data.subwords import Subwords
 from lrmt_jax.data.words import Words, learn_words
 from lrmt_jax.errors import UserError
 
-__all__ = ["BOS", "EOS", "KINDS", "PAD", "UNK", "Text", "Vocabulary", "learn_vocabulary", "load_vocabulary"]
+__all__ = ["BOS", "EOS", "KINDS", "PAD", "SPECIALS", "UNK", "Text", "Vocabulary", "learn_vocabulary", "load_vocabulary"]
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +52,10 @@ def load_vocabulary(stem: Path) -> Vocabulary:
     """What `Vocabulary.save` wrote."""
     try:
         settings = json.loads(suffixed(stem, ".json").read_bytes())
+        if settings["kind"] == "truecased":
+            from lrmt_jax.data.truecased import Truecased  # sacremoses would slow every other run's start.
+
+            return Truecased.load(stem, load_vocabulary)
         if settings["kind"] == "words":
             return Words(settings["pieces"], chinese=settings["chinese"], decomposed=settings["decomposed"])
         return Subwords(suffixed(stem, ".spm").read_bytes(), kind=settings["kind"], decomposed=settings["decomposed"])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from lrmt_jax.data.vocabulary import BOS, EOS, PAD
@@ -19,6 +20,11 @@ class Rules(NamedTuple):
     barred: Array  # [vocabulary]: never emitted
     blank: Array  # [vocabulary]: shows no text, so it must be followed by a token that does; BOS is one
     length_penalty: float  # hypotheses are ranked by log-probability / length ** this
+
+    @classmethod
+    def of(cls, size: int, barred: Sequence[int], blank: Sequence[int], length_penalty: float) -> "Rules":
+        masks = (jax.device_put(np.isin(np.arange(size), ids)) for ids in (barred, [BOS, *blank]))
+        return cls(next(masks), next(masks), length_penalty)
 
 
 class Hypotheses(NamedTuple):
@@ -60,12 +66,7 @@ def _convert(kernels: Params, table: Array, precision: str) -> tuple[Params, Pre
     return {path: one_way(DENSE, x) for path, x in kernels.items()}, one_way(LOGITS, table)
 
 
-# On a CPU, each core has a batch of its own. Splitting an operation among them would only make it wait.
-ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-
-
-@partial(jax.jit, static_argnames=("models", "beam", "length"), compiler_options=ONE_CORE)
-def beam_search(
+def search(
     models: Sequence[Seq2Seq],
     weights: Sequence[Weights],
     languages: Sequence[Array],
@@ -75,11 +76,13 @@ def beam_search(
     *,
     beam: int,
     length: int,
+    noise: Array | None = None,
 ) -> Hypotheses:
     """Translates one sentence a row, into at most `limits[row]` ≤ `length` tokens, EOS included.
 
     A finished hypothesis keeps its slot, so the beam shrinks, as Marian's does, and a beam of 1 is greedy search.
     An ensemble averages its members' log-probabilities.
+    `noise`, [rows, length, k], is added to the scores of each position's k best tokens: Gumbel's makes a sample.
     """
     members = [bind(model, own.params) for model, own in zip(models, weights, strict=True)]
     memories, caches = zip(
@@ -97,11 +100,12 @@ def beam_search(
             x, cache = member.step(memory, cache, state.last, parents, state.position)
             scores.append(logits(x.reshape(rows * beam, -1), *own.output, precision))
             caches.append(cache)
-        alone, k = len(members) == 1, min(beam, size)
+        alone, k = len(members) == 1, min(beam, size) if noise is None else noise.shape[2]
         mean = scores[0] if alone else jnp.stack([jax.nn.log_softmax(x) for x in scores]).mean(axis=0)
         kinds = jnp.where((state.position + 1 >= limits)[:, None], 2, rules.blank[state.last])
         values, following, normalizers = best_tokens(mean, penalties, kinds.ravel(), k, precision)
         values = (values - normalizers[:, None] if alone else values).reshape(rows, beam, k)
+        values = values if noise is None else values + noise[:, None, state.position]
         alive = ~state.finished & (state.totals > -jnp.inf)
         extended = jnp.where(alive[..., None], state.totals[..., None] + values, -jnp.inf)
         totals, best = top_k(extended.reshape(rows, -1), beam)
@@ -142,3 +146,8 @@ def beam_search(
     return Hypotheses(
         jnp.take_along_axis(state.tokens, order[..., None], 1), jnp.take_along_axis(state.totals, order, 1), scores
     )
+
+
+# On a CPU, each core has a batch of its own. Splitting an operation among them would only make it wait.
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+beam_search = jax.jit(search, static_argnames=("models", "beam", "length"), compiler_options=ONE_CORE)

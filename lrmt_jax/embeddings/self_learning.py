@@ -63,7 +63,7 @@ def induce(x: Array | np.ndarray, z: Array | np.ndarray) -> np.ndarray:
     return np.asarray(_match(x, z, _survey(x, z)[1], np.arange(len(x))[None], np.arange(len(z))[None]))
 
 
-def _frequencies(words: int, weight: float) -> np.ndarray:
+def frequency_features(words: int, weight: float) -> np.ndarray:
     """Two coordinates, whose dot product falls from `weight` as the logarithms of two words' ranks differ."""
     angles = 0.6 * np.log(np.arange(words, dtype=np.float32) + 5)
     return weight**0.5 * np.stack([np.cos(angles), np.sin(angles)], axis=1)
@@ -83,7 +83,10 @@ def iterations(
     groups, so that only the similarities that count are computed.
     """
     anchor, sizes = product(x, z, kept), [len(side[: stage.words]) for side in (x, z)]
-    extra, groups = [_frequencies(size, stage.frequency) for size in sizes], min(math.ceil(1 / stage.keep), *sizes)
+    extra, groups = (
+        [frequency_features(size, stage.frequency) for size in sizes],
+        min(math.ceil(1 / stage.keep), *sizes),
+    )
     source, target = jax.device_put((x[: stage.words], np.hstack([z[: stage.words], extra[1]])))
     for number in count():
         mapped = _rotated(source, anchor + product(x, z, pairs), extra[0])

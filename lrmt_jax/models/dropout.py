@@ -38,11 +38,16 @@ class Dropout(NamedTuple):
             return jnp.ones((*groups.shape, 1))
         return self._mask(groups.astype(jnp.uint32)[..., None] * width + jnp.arange(width, dtype=jnp.uint32), rate)
 
-    def _mask(self, counters: Array, rate: float) -> Array:
+    def uniform(self, *shape: int) -> Array:
+        """[rows, *shape] numbers between 0 and 1."""
+        return ((self._bits(jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(1, *shape)) >> 9) + 0.5) / 2**23
+
+    def _bits(self, counters: Array) -> Array:
         assert self.keys is not None
-        keys = self.keys.reshape(-1, *[1] * (counters.ndim - 1))
-        bits = mix(counters * np.uint32(0x9E3779B1) ^ keys)
-        return jnp.where(bits >= np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(0))
+        return mix(counters * np.uint32(0x9E3779B1) ^ self.keys.reshape(-1, *[1] * (counters.ndim - 1)))
+
+    def _mask(self, counters: Array, rate: float) -> Array:
+        return jnp.where(self._bits(counters) >= np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(0))
 
 
 def row_keys(seed: Array, step: Array, rows: Array) -> Array:

@@ -14,7 +14,7 @@ from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models import packing
 from lrmt_jax.models.attention import attend, empty_caches
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
+from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Params, Seq2Seq, idle, weight
 
 ACTIVATIONS: dict[str, Any] = {"swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
 KeysValues = tuple[Array, Array]  # each [rows, length, heads, depth]
@@ -137,6 +137,12 @@ class Stack(nn.Module):
     def leave(self, x: Array) -> Array:
         return self.final_norm(x) if self.config.pre_norm else x
 
+    def encode(self, x: Array, positions: Array, visible: Array, language: Array, drop: Dropout) -> Array:
+        x = self.enter(x, positions, x.shape[1], language, drop)
+        for i, layer in enumerate(self.layer):
+            x, _ = layer(x, visible, drop.at(str(i)))
+        return self.leave(x)
+
 
 class Transformer(Seq2Seq):
     config: TransformerConfig
@@ -148,14 +154,15 @@ class Transformer(Seq2Seq):
 
     def encode(self, source: Array, embeddings: Array, language: Array, drop: Dropout) -> list[KeysValues]:
         """The source, as each decoder layer's keys and values."""
-        c = self.config
-        x = self.encoder.enter(embeddings, packing.positions(source), source.shape[1], language, drop)
-        visible = packing.same_sentence(source, source)
-        for i, layer in enumerate(self.encoder.layer):
-            x, _ = layer(x, visible, drop.at(str(i)))
-        x = self.encoder.leave(x)
+        c, visible = self.config, packing.same_sentence(source, source)
+        x = self.encoder.encode(embeddings, packing.positions(source), visible, language, drop)
         x = self.encoder.gate(embeddings * c.embedding_scale, x) if c.gate else x
         return [layer.attention.remember(x) for layer in self.decoder.layer]
+
+    def read(self, text: Array, language: Array, drop: Dropout) -> Array:
+        """The encoder's states for rows that run on across sentences. It uses no parameter of the decoder."""
+        positions, visible = jnp.arange(text.shape[1])[None], (text != PAD)[:, None]
+        return self.encoder.encode(self.side("source")(text, drop), positions, visible, language, drop)
 
     def embed_target(self, tokens: Array, positions: Array, longest: int, language: Array, drop: Dropout) -> Array:
         x = self.side("target")(tokens, drop)
@@ -197,3 +204,13 @@ class Transformer(Seq2Seq):
             x, kept = layer(x, ancestors, NO_DROPOUT, (source, source_visible), (earlier, position * beam))
             updated.append(kept)
         return self.decoder.leave(x), (updated, ancestors)
+
+
+def is_decoder(path: str) -> bool:
+    return path.startswith(("decoder/", "target_embedding/"))
+
+
+def from_encoder(params: Params) -> Params:
+    """Makes the decoder an independent copy of the encoder. Its attention to the source stays as it is."""
+    twins = {path: path.replace("decoder/", "encoder/").replace("target_emb", "source_emb") for path in params}
+    return {path: np.array(params.get(twin, params[path])) for path, twin in twins.items()}

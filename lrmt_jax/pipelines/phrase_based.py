@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from lrmt_jax.data.monolingual import select_mono
 from lrmt_jax.data.text import read_lines, write_lines
+from lrmt_jax.data.tokeniser import Tokeniser, learn_tokeniser, tokenise_pairs
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics import score
 from lrmt_jax.pipelines import preparation
@@ -27,7 +27,6 @@ from lrmt_jax.smt.language_model import LanguageModel
 from lrmt_jax.smt.phrase_scoring import Extraction
 from lrmt_jax.smt.phrase_table import PhraseTable
 from lrmt_jax.smt.system import System
-from lrmt_jax.smt.tokeniser import Tokeniser, learn_tokeniser, tokenise_pairs
 from lrmt_jax.smt.tuning import Tuning
 from lrmt_jax.storage.run_folder import stage
 
@@ -61,20 +60,9 @@ def select(run: Run) -> tuple[Any, dict[str, dict[str, int]]]:
         raise UserError(f"--config.init_from continues a neural model, and {config.name} trains none")
     size_to_budget(config)
     inputs = [run.data, config.data.limit, config.seed, config.smt.lines]
-    counts = stage(run.folder / "text", inputs, partial(_select, run))
+    counts = stage(run.folder / "text", inputs, partial(preparation.select, run, config.smt.lines))
     run.journal.mark_time()
     return inputs, counts
-
-
-def _select(run: Run, folder: Path) -> dict[str, dict[str, int]]:
-    counts, limit = preparation.select(run.config, run.corpus, folder), run.config.smt.lines
-    held_out = [line for part in ("dev", "test") for pair in read_part(run.folder, part) for line in pair]
-    for side in SIDES:
-        if file := run.corpus.mono.get(run.config.data[side]):
-            counts[f"mono.{side}"] = fates = select_mono(file, held_out, folder / f"mono.{side}", limit)
-            cut = " (the limit of --config.smt.lines)" * (fates["kept"] == limit)
-            log.info(f"{file.path.name}{cut}: " + "; ".join(f"{fate}: {count:,}" for fate, count in fates.items()))
-    return counts
 
 
 def make_tokeniser(config: ConfigDict, side: str, files: Sequence[Path], folder: Path) -> Tokeniser:
@@ -115,8 +103,3 @@ def dev_scores(run: Run, system: System) -> dict[str, float]:
 def scores_on(system: System, pairs: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
     sources, references = [source for source, _ in pairs], [reference for _, reference in pairs]
     return score(system.translate(sources), references, system.target.language) if pairs else None
-
-
-def supervision(**uses: int) -> str:
-    """Says what parallel text a result had. Each keyword is a use, such as `dev_pairs_for_tuning`."""
-    return "; ".join(f"{count:,} {use.replace('_', ' ')}" for use, count in uses.items() if count) or "none"

@@ -2,8 +2,6 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +10,20 @@ from ml_collections import ConfigDict
 
 from lrmt_jax.data.corpus import open_corpus, write_corpus
 from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus, find_lexicon, find_mono
+from lrmt_jax.data.monolingual import select_mono
 from lrmt_jax.data.rows import choose_shapes, write_rows
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.selection import select_text
-from lrmt_jax.data.text import read_aligned, read_lines
-from lrmt_jax.data.vocabulary import learn_vocabulary, load_vocabulary
+from lrmt_jax.data.text import read_aligned
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.sharing import is_shared
+from lrmt_jax.pipelines import monolingual
+from lrmt_jax.pipelines.context import Run
+from lrmt_jax.pipelines.vocabularies import SIDES, by_table, learn_vocabularies, with_monolingual
 from lrmt_jax.storage.run_folder import stage
 from lrmt_jax.storage.saved_model import SavedModel
 
 log = logging.getLogger(__name__)
-SIDES = ("source", "target")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,15 +66,17 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
     """The files in `folder`, or named by flags, that this config has a use for."""
     data, helpers = config.data, helper_labels(config)
     parts = data.train, data.dev, data.test
-    parallel = config.pipeline != "usmt"
+    parallel = config.pipeline not in ("usmt", "unmt")
     corpus = find_corpus(
         folder, data.source, data.target, helpers, *parts, data.columns, data.encoding, parallel=parallel
     )
     if config.pipeline == "smt":
         return dataclasses.replace(corpus, mono=find_mono(folder, [data.target] * config.smt.mono, data.encoding))
-    if config.vectors.kind == "none" and config.pipeline == "supervised":
+    if config.vectors.kind == "none" and config.pipeline == "supervised" and not monolingual.is_used(config):
         return corpus
     mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=not parallel)
+    if monolingual.is_used(config) and not mono.keys() & {data.source, data.target}:
+        raise UserError(f"--config.monolingual needs mono.{data.source} or mono.{data.target} in --config.data.dir")
     return dataclasses.replace(
         corpus, mono=mono, lexicon=find_lexicon(data.lexicon, data.source, data.target, data.encoding)
     )
@@ -87,7 +89,9 @@ def sample_data(config: ConfigDict, run: Path) -> CorpusFiles:
     return find_data(config, str(run / "sample"))
 
 
-def select(config: ConfigDict, corpus: CorpusFiles, folder: Path) -> dict[str, dict[str, int]]:
+def select(run: Run, mono_lines: int, folder: Path) -> dict[str, dict[str, int]]:
+    """The text stage. It has up to `mono_lines` in mono.SIDE, for each side that has such text."""
+    config, corpus = run.config, run.corpus
     seen = np.load(Path(config.init_from) / "text" / "trained.npy") if config.init_from else None
     counts = select_text(corpus, folder, limit=config.data.limit, seed=config.seed, parent_trained=seen)
     for part, reasons in counts.items():
@@ -95,6 +99,12 @@ def select(config: ConfigDict, corpus: CorpusFiles, folder: Path) -> dict[str, d
             continue
         dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items() if reason != "kept")
         log.info(f"{part}: {reasons['kept']:,} pairs{dropped}")
+    held_out = [line for part in ("dev", "test") for pair in read_part(run.folder, part) for line in pair]
+    for side in SIDES if mono_lines else ():
+        if file := corpus.mono.get(config.data[side]):
+            counts[f"mono.{side}"] = fates = select_mono(file, held_out, folder / f"mono.{side}", mono_lines)
+            cut = " (the most that this run reads)" * (fates["kept"] == mono_lines)
+            log.info(f"{file.path.name}{cut}: " + "; ".join(f"{fate}: {count:,}" for fate, count in fates.items()))
     return counts
 
 
@@ -103,39 +113,30 @@ def read_part(run: Path, part: str) -> list[tuple[str, str]]:
     return list(read_aligned(run / "text" / f"{part}.source", run / "text" / f"{part}.target"))
 
 
-def vocabulary_groups(tasks: Tasks, joint: bool) -> list[Sequence[tuple[str, str]]]:
-    """The (task, side) texts that each vocabulary serves: there is one for each embedding table."""
-    groups: list[Sequence[tuple[str, str]]] = []
-    for table, sides in ({"embedding": SIDES[::-1]} if joint else {f"{s}_embedding": (s,) for s in SIDES}).items():
-        own = [[(task, side) for side in sides] for task in tasks.files]
-        indexed = [f"{table}/table", *["output/bias", "output/table"] * ("target" in sides)]
-        shared = any(is_shared(path, tasks.spec) for path in indexed)
-        groups += [[text for texts in own for text in texts]] if shared else own
-    return groups
+def encoding_inputs(config: ConfigDict) -> dict[str, Any]:
+    """The settings that the vocabularies and tokens depend on. Those that are off are left out, as older runs did."""
+    optional = {"truecase": config.vocabulary.truecase}
+    if monolingual.is_used(config):
+        optional |= {"max_words": config.monolingual.max_words, "monolingual": True}
+    settings = {key: value for key, value in config.vocabulary.items() if key not in optional}
+    return settings | {key: value for key, value in optional.items() if value}
 
 
 def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Path, folder: Path) -> dict[str, Any]:
     """Learns the vocabularies, and writes each task's tokens and rows."""
-    settings = config.vocabulary
-    for group in vocabulary_groups(tasks, joint=config.model.tie == "all"):
-        side = group[0][1]
-        # As in the first paper, a language of the user's own pair has the words of that pair's text.
-        own = {getattr(tasks.files[task], side) for task, side in group if task == "train" and settings.kind == "words"}
-        counted = [(t, s) for t, s in group if t == "train" or getattr(tasks.files[t], s) not in own]
-        vocabulary = learn_vocabulary(
-            [partial(read_lines, text / f"{task}.{side}") for task, side in counted],
-            kind=settings.kind,
-            size=settings[f"{side}_size"],
-            min_count=settings.min_count,
-            parent=getattr(parent, f"{side}_vocabulary") if parent else None,
-        )
-        for task, side in group:
-            vocabulary.save(folder / f"{task}-{side}")
+    groups = by_table(list(tasks.files), tasks.spec, joint=config.model.tie == "all")
+    mono = [side for side in SIDES if (text / f"mono.{side}").exists()]
+    pairs = tasks.files | {"mono": tasks.files["train"]}
+    languages = {(task, side): getattr(files, side) for task, files in pairs.items() for side in SIDES}
+    groups = with_monolingual(groups, mono) if mono else groups
+    vocabularies = learn_vocabularies(config.vocabulary, groups, languages, parent, text)
     too_long = {}
     for task, files in tasks.files.items():
-        pairs = read_aligned(text / f"{task}.source", text / f"{task}.target")
-        source, target = (load_vocabulary(folder / f"{task}-{side}") for side in SIDES)
-        kept, too_long[task] = write_corpus(folder / task, pairs, source, target, config.data.max_length)
+        for side in SIDES:
+            vocabularies[task, side].save(folder / f"{task}-{side}")
+        lines = read_aligned(text / f"{task}.source", text / f"{task}.target")
+        source, target = (vocabularies[task, side] for side in SIDES)
+        kept, too_long[task] = write_corpus(folder / task, lines, source, target, config.data.max_length)
         if not kept:
             raise UserError(f"every pair in {files} is longer than --config.data.max_length={config.data.max_length}")
         if too_long[task]:
@@ -146,5 +147,8 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
         write_rows(folder / task, corpus, shapes)
     # Without language embeddings, nothing would tell a shared decoder which language to write.
     told = len({files.target for files in tasks.files.values()}) > 1 and is_shared("output/bias", tasks.spec)
-    languages = max(len(tasks.languages) * told, parent.description.network["languages"] if parent else 0)
-    return {"row_shapes": shapes, "too_long": too_long, "languages": languages}
+    count = max(len(tasks.languages) * (told or bool(mono)), parent.description.network["languages"] if parent else 0)
+    encoded = {"row_shapes": shapes, "too_long": too_long, "languages": count}
+    if mono:
+        encoded["mono"] = monolingual.encode(config, {side: vocabularies["mono", side] for side in mono}, text, folder)
+    return encoded

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,8 @@ from lrmt_jax.embeddings.transforms import normalize
 from lrmt_jax.embeddings.vectors import learn_vectors
 from lrmt_jax.models.layers import Params
 from lrmt_jax.pipelines.context import Run
-from lrmt_jax.pipelines.preparation import SIDES, Tasks, read_part, vocabulary_groups
+from lrmt_jax.pipelines.preparation import SIDES, Tasks, read_part
+from lrmt_jax.pipelines.vocabularies import by_table
 from lrmt_jax.storage.run_folder import stage
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def _vocabulary(run: Run, table: Table) -> Vocabulary:
     return load_vocabulary(run.folder / "encode" / "-".join(table))
 
 
-def _learn(run: Run, table: Table, files: Sequence[Path], width: int) -> np.ndarray:
+def learn_table(run: Run, table: Table, files: Sequence[Path], width: int) -> np.ndarray:
     """A row for each id, of length 1; of zeros if the text lacks that piece."""
     settings, vocabulary = run.config.vectors, _vocabulary(run, table)
     lines = [line for file in files for line in islice(read_lines(file), settings.lines)]
@@ -85,7 +86,7 @@ def _work(run: Run, tasks: Tasks, groups: Mapping[Table, Sequence[Table]], width
     def learn(table: Table) -> np.ndarray:
         languages = dict.fromkeys(getattr(tasks.files[task], side) for task, side in groups[table])
         texts = (run.folder / "text" / ".".join(served) for served in groups[table])
-        return _learn(run, table, list(chain(texts, (folder / f"mono.{x}" for x in languages if x in counts))), width)
+        return learn_table(run, table, [*texts, *(folder / f"mono.{x}" for x in languages if x in counts)], width)
 
     # The tables that are mapped: those of one language, whose task has the common table on its other side.
     common = next(table for table, group in groups.items() if ("train", tasks.common) in group)
@@ -112,7 +113,7 @@ def _work(run: Run, tasks: Tasks, groups: Mapping[Table, Sequence[Table]], width
 def start_from_vectors(run: Run, tasks: Tasks, inputs: Any, params: Mapping[str, Params]) -> None:
     """Writes the vectors into each task's tables, in place. A piece without one keeps its random row."""
     config, folder, joint = run.config, run.folder / "vectors", run.config.model.tie == "all"
-    groups = {group[0]: group for group in vocabulary_groups(tasks, joint)}
+    groups = {group[0]: group for group in by_table(list(tasks.files), tasks.spec, joint)}
     paths = {side: "embedding/table" if joint else f"{side}_embedding/table" for side in SIDES}
     width = params["train"][paths["source"]].shape[1]
     stage(folder, [inputs, config.vectors.to_dict(), width], partial(_work, run, tasks, groups, width))

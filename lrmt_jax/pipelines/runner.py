@@ -49,7 +49,8 @@ def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
     """Once a run has weights of its own, its parent may be deleted or trained further."""
     settled = has_model(run) and (run / "run.json").exists() and read_json(run / "config.json")["init_from"]
     wanted = config.init_from and config.init_from != settled
-    return load_model(neural(Path(config.init_from), "--config.init_from")) if wanted else None
+    parent = load_model(neural(Path(config.init_from), "--config.init_from")) if wanted else None
+    return parent and parent.facing(config.data.source, config.data.target)
 
 
 def _fingerprints(corpus: CorpusFiles, parent: SavedModel | None) -> dict[str, str]:

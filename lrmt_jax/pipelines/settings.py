@@ -12,8 +12,9 @@ from ml_collections import ConfigDict
 
 from lrmt_jax.errors import UserError
 
+SCHEDULES = ("linear", "halving", "inverse_sqrt", "constant")
 CHOICES = {
-    "pipeline": ("supervised", "table", "smt", "usmt"),
+    "pipeline": ("supervised", "table", "smt", "usmt", "unmt"),
     "precision": ("auto", "float32", "bfloat16", "int16", "int8"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
     "vectors.kind": ("none", "word2vec", "fasttext"),
@@ -25,17 +26,20 @@ CHOICES = {
     "model.positions": ("sinusoidal", "marian", "learned"),
     "sharing.helper": ("ignored", "optional", "required", "measured"),
     "optimizer.name": ("muon", "adam", "sgd"),
-    "optimizer.schedule": ("linear", "halving", "inverse_sqrt", "constant"),
+    "optimizer.schedule": SCHEDULES,
+    "pretraining.schedule": SCHEDULES,
+    "unmt.selection": ("dev", "round_trip"),
     "train.metric": ("chrf", "bleu", "loss"),
     "smt.aligner": ("eflomal", "ibm4"),
     "tuning.text": ("dev", "mono"),
     "usmt.seed_words": ("identical", "numerals", "none"),
 }
 # Numbers are positive, but for those whose names end like these.
-FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average")
+FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average", ".drop", "blank", "share", "contexts")
 MAY_BE_ZERO = (
     *("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty"),
     *("split_below", "stem", "distortion", "iterations", "joining", "rounds"),
+    *("masked_lm", "denoising", "back_translation", "shuffle", "temperature"),
 )
 MAXIMA = {
     "data.max_length": 1023,
@@ -43,6 +47,8 @@ MAXIMA = {
     "decode.length_ratio": 20,
     "sharing.mix_power": 4,
     "table.seeds": 100,
+    "monolingual.stream_length": 1024,
+    **dict.fromkeys(("monolingual.masked_lm", "monolingual.denoising", "monolingual.back_translation"), 100),
     **dict.fromkeys(("smt.order", "smt.longest", "usmt.longest"), 20),
     **dict.fromkeys(("smt.stack", "smt.options", "tuning.nbest", "usmt.beam", "usmt.targets"), 1000),
     "smt.pops": 100_000,

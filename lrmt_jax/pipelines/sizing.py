@@ -31,6 +31,13 @@ def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, An
         model[key] = value
 
 
+def size_to_budget(config: ConfigDict) -> None:
+    """How much monolingual text a run has the time for."""
+    minutes = config.minutes or np.inf
+    _fill(config.monolingual, lines=int(np.clip(50_000 * minutes, 20_000, 50_000_000)))
+    _fill(config.warm_up, sentences=int(np.clip(4000 * minutes, 5000, 1_000_000)))
+
+
 def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: int, dev_bytes: int) -> None:
     """`pairs` counts helpers too. The bytes are of target text: the user's own, that with the helpers', and dev."""
     own, tokens, dev = (size / BYTES_PER_TOKEN for size in (own_bytes, all_bytes, dev_bytes))
@@ -55,12 +62,18 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
 
     # Vectors should take a small part of a short run, and gain little from more text than this.
     _fill(config.vectors, lines=int(np.clip(10_000 * (config.minutes or 100), 5000, 1_000_000)))
-    _fill(config.vectors, epochs=5)
+    if config.pipeline != "unmt":  # There, all depends on the vectors, which then choose their own epochs.
+        _fill(config.vectors, epochs=5)
 
     muon_rate = round(0.008 * min(1, 192 / model.width) ** 0.5, 4)
-    _fill(config.optimizer, learning_rate={"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name])
+    rate = {"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name]
+    _fill(config.optimizer, learning_rate=rate / 2 if config.pipeline == "unmt" else rate)
+    _fill(config.warm_up, learning_rate=rate)
     _fill(config.train, batch_tokens=_by_size(size, {2e4: 512, 1.5e5: 1536, 3e6: 2048, 1e8: 8192}, 256))
     # Often enough to stop in time, but with at most a twentieth of the work spent on the dev set.
     update = config.train.batch_tokens * config.train.accumulate
+    _fill(config.pretraining, learning_rate=rate, batch_tokens=2 * config.train.batch_tokens)
+    if config.monolingual.denoising:  # It fades over about two epochs.
+        _fill(config.monolingual, lambda_ae=f"0:1,{max(100, round(2 * tokens / update))}:0.1")
     between = min(5000, max(100, 30 * dev / update, tokens / update / 2))
     _fill(config.train, validate_every=round(between / 50) * 50, patience=0 if config.train.steps else 4)

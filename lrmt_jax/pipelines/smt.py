@@ -12,7 +12,7 @@ from lrmt_jax.pipelines import phrase_based
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.phrase_based import read_tokens, write_tokens
 from lrmt_jax.pipelines.preparation import SIDES
-from lrmt_jax.pipelines.validation import evaluate
+from lrmt_jax.pipelines.validation import evaluate, supervision
 from lrmt_jax.smt.kneser_ney import estimate_language_model
 from lrmt_jax.smt.phrase_scoring import learn_table
 from lrmt_jax.smt.phrase_table import PhraseTable
@@ -78,4 +78,4 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     run.journal.mark_time()
     if run.until == "train":
         return None
-    return evaluate(folder, supervision=phrase_based.supervision(training_pairs=pairs, dev_pairs_for_tuning=tuned))
+    return evaluate(folder, supervision=supervision(training_pairs=pairs, dev_pairs_for_tuning=tuned))

@@ -2,163 +2,100 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.batches import Stream, make_streams
 from lrmt_jax.data.corpus import Corpus, open_corpus
-from lrmt_jax.data.rows import Shape, open_rows
-from lrmt_jax.data.vocabulary import load_vocabulary
-from lrmt_jax.models import build_model, sharing
-from lrmt_jax.models.layers import Params, init_params
-from lrmt_jax.models.precision import choose_precision
-from lrmt_jax.pipelines import preparation, pretrained, sizing
+from lrmt_jax.data.rows import open_rows
+from lrmt_jax.models import sharing
+from lrmt_jax.models.layers import Params
+from lrmt_jax.pipelines import monolingual, networks, preparation, pretrained, sizing
 from lrmt_jax.pipelines.context import Run
-from lrmt_jax.pipelines.preparation import SIDES, Tasks, read_part
+from lrmt_jax.pipelines.networks import Network
+from lrmt_jax.pipelines.preparation import Tasks, read_part
 from lrmt_jax.pipelines.validation import evaluate, validate, validation_pairs
 from lrmt_jax.storage.checkpoints import Checkpoints
-from lrmt_jax.storage.journal import Journal
 from lrmt_jax.storage.run_folder import stage
-from lrmt_jax.storage.saved_model import Description, SavedModel, save_model
+from lrmt_jax.storage.saved_model import SavedModel, save_model
 from lrmt_jax.training import loop
-from lrmt_jax.training.objectives import Translation
-from lrmt_jax.training.optimizers import OptimizerConfig
-from lrmt_jax.training.schedules import Schedule
 from lrmt_jax.translator import Translator
 
 log = logging.getLogger(__name__)
 STAGES = ("text", "encode", "train", "evaluate")
-# Measured on a CPU: validating on a token over training on one, and each hypothesis of a beam over greedy search.
-VALIDATION_COST, BEAM_COST = 1.0, 0.4
 
 
-def networks(config: ConfigDict, tasks: Tasks, languages: int, run: Path) -> dict[str, dict[str, Any]]:
-    """Each task's settings for `build_model`."""
-    return {
-        task: config.model.to_dict()
-        | {f"{side}_size": len(load_vocabulary(run / "encode" / f"{task}-{side}")) for side in SIDES}
-        | {"languages": languages}
-        for task in tasks.files
-    }
-
-
-def first_params(networks: dict[str, dict[str, Any]], seed: int, parent: SavedModel | None) -> dict[str, Params]:
-    """Each task's fresh parameters. A parent's replace them, but for the rows of new tokens."""
-    params = {task: init_params(build_model(network), [seed, i]) for i, (task, network) in enumerate(networks.items())}
-    for path, known in (parent.params if parent else {}).items():
-        for fresh in params.values():
-            fresh[path][tuple(map(slice, known.shape))] = known
-    return params
-
-
-def _streams(config: ConfigDict, tasks: Tasks, run: Path, row_shapes: Sequence[Shape]) -> list[Stream]:
-    streams = []
+def _streams(config: ConfigDict, tasks: Tasks, folder: Path, encoded: Mapping[str, Any]) -> list[Stream]:
+    """An iteration has one step on the user's own pair."""
+    streams, own_tokens = [], len(open_corpus(folder / "train").target.tokens)
     for task, files in tasks.files.items():
-        corpus = open_corpus(run / "encode" / task)
-        streams += make_streams(
-            task,
-            corpus,
-            open_rows(run / "encode" / task, row_shapes),
-            (tasks.languages.index(files.source), tasks.languages.index(files.target)),
-            tokens=config.train.batch_tokens,
-            accumulate=config.train.accumulate,
-            share=len(corpus.target.tokens) ** config.sharing.mix_power,
-        )
+        corpus, rows = open_corpus(folder / task), open_rows(folder / task, encoded["row_shapes"])
+        languages = tasks.languages.index(files.source), tasks.languages.index(files.target)
+        share = (len(corpus.target.tokens) / own_tokens) ** config.sharing.mix_power
+        make = partial(make_streams, task, tokens=config.train.batch_tokens, accumulate=config.train.accumulate)
+        streams += make(corpus, rows, languages, share=share)
+        if task == "train" and config.monolingual.back_translation:  # It needs the opposite direction.
+            streams += make(Corpus(*corpus[::-1]), [r._replace(shape=r.shape[::-1]) for r in rows], languages[::-1])
     return streams
 
 
-def _describe(config: ConfigDict, network: dict[str, Any], corpus: Corpus) -> Description:
-    lengths = corpus.source.lengths(0, 1_000_000)
-    return Description(
-        source=config.data.source,
-        target=config.data.target,
-        language_ids=(0, 1),
-        network=network,
-        precision=config.precision,
-        beam=config.decode.beam,
-        length_penalty=config.decode.length_penalty,
-        # A target language that takes more tokens than the source gets that much more room.
-        length_ratio=config.decode.length_ratio * max(1, len(corpus.target.tokens) / len(corpus.source.tokens)),
-        longest_source=int(max(31, min(lengths.max(), 1.5 * np.percentile(lengths, 99)))),
-    )
-
-
 def train(
-    config: ConfigDict,
-    tasks: Tasks,
-    networks: dict[str, dict[str, Any]],
-    params: dict[str, Params],
-    row_shapes: Sequence[Shape],
-    run: Path,
-    journal: Journal,
+    run: Run, tasks: Tasks, shapes: Mapping[str, Network], params: dict[str, Params], encoded: Mapping[str, Any]
 ) -> None:
-    precision, settings, optimizer = choose_precision(config.precision, training=True), config.train, config.optimizer
-    streams, dev = _streams(config, tasks, run, row_shapes), validation_pairs(run)
-    source, target = (load_vocabulary(run / "encode" / f"train-{side}") for side in SIDES)
-    blank = SavedModel(_describe(config, networks["train"], streams[0].corpus), source, target, {})
+    config, folder, dev = run.config, run.folder / "encode", validation_pairs(run.folder)
+    streams, corpus = _streams(config, tasks, folder, encoded), open_corpus(folder / "train")
+    ratio = len(corpus.target.tokens) / len(corpus.source.tokens)
+    blank = networks.blank_model(config, shapes["train"], folder / "train", corpus, ratio)
+    translations = {task: networks.translation(config, network) for task, network in shapes.items()}
+    objectives = monolingual.objectives(config, translations["train"], blank.target_vocabulary)
+    if monolingual.is_used(config):
+        streams += monolingual.streams(config, encoded["mono"], folder, len(blank.target_vocabulary))
 
     def saved(weights: Params) -> SavedModel:
         return dataclasses.replace(blank, params=weights)
 
-    dev_tokens = sum(len(ids) + 1 for ids in target.encode([reference for _, reference in dev]))
-    job = loop.Job(
-        objectives={
-            task: Translation(
-                build_model(network | {"precision": precision}), settings.label_smoothing, settings.per_sentence
-            )
-            for task, network in networks.items()
-        },
-        streams=streams,
-        optimizer=OptimizerConfig(**{f.name: optimizer[f.name] for f in dataclasses.fields(OptimizerConfig)}),
-        schedule=Schedule(
-            name=optimizer.schedule, learning_rate=optimizer.learning_rate, warmup=optimizer.warmup, hold=optimizer.hold
-        ),
-        seed=config.seed,
-        steps=settings.steps,
-        minutes=config.minutes,
-        patience=settings.patience,
-        validate=lambda weights: validate(Translator([saved(weights)]), dev, settings.metric),
-        keep=lambda weights: save_model(run, saved(weights)),
-        validate_every=settings.validate_every,
-        checkpoint_every=settings.checkpoint_every,
-        log_every=settings.log_every,
-        validation_cost=VALIDATION_COST * dev_tokens / settings.batch_tokens / settings.accumulate,
-        closing_cost=BEAM_COST
-        * config.decode.beam
-        * (len(read_part(run, "dev")) + len(read_part(run, "test")))
-        / max(1, len(dev)),
+    job = networks.make_job(
+        config,
+        objectives | {(task, "translation"): objective for task, objective in translations.items()},
+        streams,
+        validate=lambda weights: validate(Translator([saved(weights)]), dev, config.train.metric),
+        keep=lambda weights: save_model(run.folder, saved(weights)),
+        validated_tokens=sum(len(ids) + 1 for ids in blank.target_vocabulary.encode([line for _, line in dev])),
+        evaluated=sum(len(read_part(run.folder, part)) for part in ("dev", "test")) / max(1, len(dev)),
     )
     sizes = {part: sum(x.size for x in params[part].values()) for part in (sharing.SHARED, "train")}
-    shared = f", {sizes[sharing.SHARED]:,} of them shared" if len(networks) > 1 else ""
+    shared = f", {sizes[sharing.SHARED]:,} of them shared" if len(shapes) > 1 else ""
+    precision = translations["train"].model.config.precision
     log.info(f"{config.model.architecture} with {sum(sizes.values()):,} parameters{shared}, in {precision}")
-    progress = loop.train(job, params, Checkpoints(run / "train"), journal)
-    log.info(f"Trained for {progress.step:,} steps, and kept the weights of step {progress.best_step:,}.")
+    loop.train(job, params, Checkpoints(run.folder / "train"), run.journal)
 
 
 def pipeline(run: Run) -> dict[str, Any] | None:
     config, folder, parent = run.config, run.folder, run.parent
-    tasks = Tasks.of(run.corpus, config.sharing)
-    text, inputs = folder / "text", [run.data, config.data.limit, config.seed]
-    counts = stage(text, inputs, partial(preparation.select, config, run.corpus))
+    tasks, mixed = Tasks.of(run.corpus, config.sharing), monolingual.is_used(config)
+    monolingual.check(config, config.monolingual.masked_lm > 0)
+    sizing.size_to_budget(config)
+    text, inputs = folder / "text", [run.data, config.data.limit, config.seed, *[config.monolingual.lines] * mixed]
+    counts = stage(text, inputs, partial(preparation.select, run, config.monolingual.lines if mixed else 0))
     run.journal.mark_time()
     if run.until == "text":
         return None
 
     if parent and not run.begun:
         sizing.inherit(config.model, parent.description.network, run.request)
-    sizes = {part: (text / f"{part}.target").stat().st_size for part in counts}
-    measured = sum(size for part, size in sizes.items() if part not in ("dev", "test"))
+    sizes = {part: (text / f"{part}.target").stat().st_size for part in counts if not part.startswith("mono.")}
+    mono = max((path.stat().st_size for path in text.glob("mono.*")), default=0)
+    measured = mono + sum(size for part, size in sizes.items() if part not in ("dev", "test"))
     pairs = sum(counts[task]["kept"] for task in tasks.files)
     sizing.size_to_corpus(config, pairs, sizes["train"], measured, sizes["dev"])
-    inputs = [inputs, config.vocabulary.to_dict(), config.data.max_length, config.model.tie, tasks.spec]
+    inputs = [inputs, preparation.encoding_inputs(config), config.data.max_length, config.model.tie, tasks.spec]
     encoded = stage(folder / "encode", inputs, partial(preparation.encode, config, tasks, parent, text))
-    shapes = networks(config, tasks, encoded["languages"], folder)
-    params = first_params(shapes, config.seed, parent)
+    shapes = {task: networks.network(config, folder / "encode" / task, encoded["languages"]) for task in tasks.files}
+    params = networks.first_params(shapes, config.seed, parent)
     parts = sharing.split(params, tasks.spec)
     sharing.check_patterns(config.optimizer.frozen, params["train"], "frozen")
     if config.vectors.kind != "none" and not config.init_from:
@@ -167,5 +104,5 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     if run.until == "encode":
         return None
 
-    train(config, tasks, shapes, parts, encoded["row_shapes"], folder, run.journal)
+    train(run, tasks, shapes, parts, encoded)
     return None if run.until == "train" else evaluate(folder)

@@ -20,13 +20,13 @@ from lrmt_jax.pipelines import induction, phrase_based
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.phrase_based import read_tokens, write_tokens
 from lrmt_jax.pipelines.preparation import SIDES, read_part
-from lrmt_jax.pipelines.validation import evaluate
+from lrmt_jax.pipelines.validation import evaluate, supervision
 from lrmt_jax.smt.arrays import Tokens
 from lrmt_jax.smt.kneser_ney import estimate_language_model
 from lrmt_jax.smt.phrase_table import PhraseTable
 from lrmt_jax.smt.refinement import copy_rate, draw, refine
 from lrmt_jax.smt.system import REVERSE, System
-from lrmt_jax.smt.tuning import tune, tune_without_pairs
+from lrmt_jax.smt.tuning import more_fluent, tune, tune_without_pairs
 from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.run_folder import stage
 
@@ -99,6 +99,12 @@ def _tuned(run: Run, systems: Systems, on_dev: bool) -> Systems:
     return tune(forward, pairs, settings, seed), tune(backward, [pair[::-1] for pair in pairs], settings, seed)
 
 
+def _for_use(run: Run, number: int, on_dev: bool) -> Systems:
+    """The next round starts from the weights as they were tuned: a correction in each would compound."""
+    factor = run.config.tuning.fluency if number and run.config.tuning.iterations and not on_dev else 1
+    return [more_fluent(system, factor) for system in load_round(run, number)]
+
+
 def _keep(run: Run, systems: Systems) -> None:
     systems[1].save(run.folder / "model" / REVERSE)
     systems[0].save(run.folder / "model")
@@ -108,10 +114,11 @@ def _round(run: Run, number: int, on_dev: bool, make: Callable[[], Systems], fol
     """Leaves its systems in `model/` too, so that an unfinished run translates."""
     start = time.monotonic()
     systems, made = make(), time.monotonic()
-    forward, _ = systems = _tuned(run, systems, on_dev)
+    systems = _tuned(run, systems, on_dev)
     for way, system in zip(WAYS, systems, strict=True):
         system.table.save(folder / way)
     write_json(folder / "weights.json", [system.weights for system in systems])
+    forward, _ = systems = _for_use(run, number, on_dev)
     _keep(run, systems)
     dev = phrase_based.dev_scores(run, forward)
     copied = copy_rate(forward, read_tokens(run.folder / "encode" / "source.tokens", WATCHED))
@@ -162,7 +169,8 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         return None
 
     on_dev = config.tuning.text == "dev" and dev > 0
-    inputs = [inputs, config.smt.to_dict(), config.tuning.to_dict(), config.data.max_length]
+    tuning = {key: value for key, value in config.tuning.items() if key != "fluency"}  # Older runs have none.
+    inputs = [inputs, config.smt.to_dict(), tuning, config.data.max_length]
     available = stage(folder / "encode", inputs, partial(_encode, run, on_dev))
     run.journal.mark_time()
     if run.until == "encode":
@@ -178,24 +186,24 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         return None
 
     tuned = min(dev, config.tuning.sentences) * (on_dev and config.tuning.iterations > 0)
-    supervision = phrase_based.supervision(
+    used = supervision(
         lexicon_entries_for_the_mapping=mapping["entries"],
         dev_pairs_for_a_lexicon=dev * config.usmt.dev_lexicon,
         dev_pairs_for_tuning=tuned,
     )
     rows: list[dict[str, Any]] = [
-        {"round": number, "sentences": made["sentences"], "copy_rate": made["copy_rate"], "supervision": supervision}
+        {"round": number, "sentences": made["sentences"], "copy_rate": made["copy_rate"], "supervision": used}
         | {
-            part: phrase_based.scores_on(load_round(run, number)[0], read_part(folder, part))
+            part: phrase_based.scores_on(_for_use(run, number, on_dev)[0], read_part(folder, part))
             for part in ("dev", "test")
         }
         for number, made in enumerate(rounds)
     ]
     # Choosing by dev BLEU is supervision too, so only a run that was tuned on dev does it.
     kept = max(reversed(rows), key=lambda row: row["dev"]["bleu"]) if tuned else rows[-1]
-    _keep(run, load_round(run, kept["round"]))
+    _keep(run, _for_use(run, kept["round"], on_dev))
     copied = kept["copy_rate"]
     failure = (
         {"failure": f"the system copies {copied:.0%} of its input: give more text"} if copied > MOST_COPIED else {}
     )
-    return evaluate(folder, supervision=supervision, mapping=mapping, rounds=rows, kept_round=kept["round"], **failure)
+    return evaluate(folder, supervision=used, mapping=mapping, rounds=rows, kept_round=kept["round"], **failure)

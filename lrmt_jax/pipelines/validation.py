@@ -20,6 +20,11 @@ def validation_pairs(run: Path) -> list[tuple[str, str]]:
     return pairs[:: -(-len(pairs) // MOST_PAIRS) or 1]
 
 
+def show_examples(sources: Sequence[str], hypotheses: Sequence[str], count: int) -> None:
+    for i in range(0, len(sources), -(-len(sources) // count)):
+        log.info(f"  {sources[i][:200]}\n    → {hypotheses[i][:200]}")
+
+
 def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: str) -> tuple[float, dict[str, float]]:
     """A score to maximise, and all the figures, from greedy search."""
     if not pairs:
@@ -33,9 +38,13 @@ def validate(translator: Translator, pairs: Sequence[tuple[str, str]], metric: s
         forced = list(translator.score(p for p in pairs if max(len(side.encode()) for side in p) < MAX_SCORED_TOKENS))
         figures["loss"] = -sum(s.log_probability for s in forced) / max(1, sum(s.tokens for s in forced))
     log.info("dev (greedy): " + "  ".join(f"{name} {value:.2f}" for name, value in figures.items()))
-    for i in range(0, len(pairs), -(-len(pairs) // SHOWN)):
-        log.info(f"  {sources[i][:200]}\n    → {hypotheses[i][:200]}")
+    show_examples(sources, hypotheses, SHOWN)
     return -figures["loss"] if metric == "loss" else figures[metric], figures
+
+
+def supervision(**uses: int) -> str:
+    """Says what parallel text a result had. Each keyword is a use, such as `dev_pairs_for_tuning`."""
+    return "; ".join(f"{count:,} {use.replace('_', ' ')}" for use, count in uses.items() if count) or "none"
 
 
 def evaluate(run: Path, **notes: Any) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from lrmt_jax.embeddings.files import MOST_WORDS, read_vectors
 from lrmt_jax.embeddings.lexicon import accuracy, identical_pairs, known_pairs
 from lrmt_jax.embeddings.mapping import METHODS, WIDEST, map_spaces
 from lrmt_jax.embeddings.quality import FAILED_BELOW, agreement
+from lrmt_jax.embeddings.self_learning import NO_PAIRS
 from lrmt_jax.embeddings.vectors import KINDS, Vectors, learn_vectors
 from lrmt_jax.errors import UserError
 
@@ -67,8 +68,9 @@ def map_words(
     limit: int = MOST_WORDS,
     encoding: str = "utf-8",
     seed: int = 1,
+    guessed: np.ndarray = NO_PAIRS,
 ) -> Mapped:
-    """The arguments are those of `lrmt map`."""
+    """The arguments are those of `lrmt map`. `guessed` has more seed pairs, as rows of the vectors."""
     for flag, value, known in (("method", method, METHODS), ("kind", kind, KINDS), ("seed-words", seed_words, SEEDS)):
         if value is not None and value not in known:
             raise UserError(f"--{flag} must be one of {', '.join(known)}, not {value!r}")
@@ -96,6 +98,7 @@ def map_words(
         raise UserError(f"no entry of {lexicon} has vectors for both its words; the source's word comes first")
     if seed_words != "none":
         pairs = np.concatenate([listed, identical_pairs(x, z, numerals=seed_words == "numerals")])
+    pairs = np.concatenate([pairs, guessed])
     if not len(pairs) and not METHODS[method].stages:
         raise UserError(f"--method {method} needs seed pairs, and there are none: give a word list in --lexicon")
     start = f"{len(pairs):,} seed pairs" if len(pairs) else "no seed pairs"

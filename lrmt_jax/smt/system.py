@@ -9,14 +9,14 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from lrmt_jax.data.compounds import StandIns
+from lrmt_jax.data.tokeniser import Tokeniser
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.arrays import Tokens
-from lrmt_jax.smt.compounds import StandIns
 from lrmt_jax.smt.decoder import Hypothesis, Search, decode
 from lrmt_jax.smt.language_model import LanguageModel
 from lrmt_jax.smt.options import DEFAULT_WEIGHTS, Lookup
 from lrmt_jax.smt.phrase_table import PhraseTable
-from lrmt_jax.smt.tokeniser import Tokeniser
 from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.run_folder import SYSTEM, check_direction, read_record
 
@@ -118,5 +118,5 @@ def load_system(run: Path, source: str | None = None, target: str | None = None)
     system, reverse = System.load(run / "model"), run / "model" / REVERSE
     backward = source == system.target.language or target == system.source.language
     system = System.load(reverse) if backward and reverse.exists() else system
-    check_direction(run, (system.source.language, system.target.language), source, target)
+    check_direction(run, (system.source.language, system.target.language), source, target, reverse.exists())
     return system

@@ -10,11 +10,12 @@ from lrmt_jax.console import log
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.alignment import Pair
 from lrmt_jax.smt.arrays import Tokens
-from lrmt_jax.smt.options import UNKNOWN
+from lrmt_jax.smt.options import LM, UNKNOWN, WORDS
 from lrmt_jax.smt.system import System
 
 MAX_TOKENS = 200  # Longer lines would cost much, and teach no more.
 CONVERGED = 1e-5
+WORD_REWARD = 0.8  # for each unit of the language model's weight
 
 
 @dataclass(frozen=True)
@@ -63,3 +64,13 @@ def tune_without_pairs(
     """Tunes each direction to recover monolingual sentences from the other's translations (Artetxe et al., 2018)."""
     forward = tune(forward, back_translate(backward, targets), settings, seed)
     return forward, tune(backward, back_translate(forward, sources), settings, seed)
+
+
+def more_fluent(system: System, factor: float) -> System:
+    """Multiplies the language model's weight, and rewards words so that lengths stay about as they are.
+
+    Back-translations follow their originals word for word, so tuning on them trusts the language model too little.
+    """
+    weights, added = list(system.weights), (factor - 1) * system.weights[LM]
+    weights[LM], weights[WORDS] = weights[LM] + added, weights[WORDS] - WORD_REWARD * added
+    return replace(system, weights=tuple(weights))

@@ -1,5 +1,6 @@
 """`metrics.jsonl`, and the run's clock, which goes on across restarts."""
 
+import copy
 import json
 import time
 from pathlib import Path
@@ -14,6 +15,12 @@ class Journal:
         self.path, self.clock = run / "metrics.jsonl", run / "clock.json"
         marks = [*self.lines(), read_json(self.clock) if self.clock.exists() else {"seconds": 0}]
         self.origin = started - max(mark["seconds"] for mark in marks)
+
+    def within(self, folder: Path) -> "Journal":
+        """A stage's own lines, on the same clock."""
+        inner = copy.copy(self)
+        inner.path = folder / self.path.name
+        return inner
 
     def seconds(self) -> float:
         return time.monotonic() - self.origin
@@ -34,3 +41,5 @@ class Journal:
     def write(self, step: int, **values: Any) -> None:
         with self.path.open("a") as file:
             file.write(json.dumps({"step": step, "seconds": round(self.seconds(), 2), **values}) + "\n")
+        if self.path.parent != self.clock.parent:
+            self.mark_time()

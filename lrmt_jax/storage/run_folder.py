@@ -27,6 +27,11 @@ OWN_NAMES = {
     "vectors",
     "systems",
     "map",
+    "teacher",
+    "pretrain",
+    "synthetic",
+    "warm-up",
+    "start",
     "train",
     "model",
 }
@@ -55,9 +60,9 @@ def neural(run: Path, purpose: str) -> Path:
     return run
 
 
-def check_direction(run: Path, own: tuple[str, str], source: str | None, target: str | None) -> None:
+def check_direction(run: Path, own: tuple[str, str], source: str | None, target: str | None, both: bool) -> None:
     if (source or own[0], target or own[1]) != own:
-        raise UserError(f"{run} translates only from {own[0]} to {own[1]}")
+        raise UserError(f"{run} translates only from {own[0]} to {own[1]}" + ", and back" * both)
 
 
 def write_record(run: Path, **fields: Any) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from lrmt_jax.data.vocabulary import Vocabulary, load_vocabulary
 from lrmt_jax.errors import UserError
 from lrmt_jax.storage.files import read_json, replacing, write_json
-from lrmt_jax.storage.run_folder import read_record
+from lrmt_jax.storage.run_folder import check_direction, read_record
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Description:
     length_penalty: float
     length_ratio: float  # the limit of a translation's length, over its source's
     longest_source: int  # in tokens; longer input is cut into parts
+    reversible: bool = False  # whether it has learned the opposite direction too, with the first two language ids
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +34,34 @@ class SavedModel:
     source_vocabulary: Vocabulary
     target_vocabulary: Vocabulary
     params: Mapping[str, Any]
+
+    def reversed(self) -> "SavedModel":
+        """Its language embeddings change places, so that it can be exported or trained on like any other model."""
+        own = self.description
+        params = {
+            path: x[np.r_[1, 0, 2 : len(x)]] if path.endswith("language_table") else x
+            for path, x in self.params.items()
+        }
+        description = dataclasses.replace(own, source=own.target, target=own.source)
+        return SavedModel(description, self.target_vocabulary, self.source_vocabulary, params)
+
+    def facing(self, source: str | None, target: str | None) -> "SavedModel":
+        """Reversed, if it can be and either language asks for that."""
+        own = self.description
+        return self.reversed() if own.reversible and (source == own.target or target == own.source) else self
+
+
+def write_weights(path: Path, params: Mapping[str, Any]) -> None:
+    with replacing(path) as file:
+        np.savez(file, **params)
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        raise UserError(f"{path} is damaged: copy it again") from None
 
 
 def has_model(run: Path) -> bool:
@@ -47,19 +76,20 @@ def save_model(run: Path, model: SavedModel) -> None:
         model.source_vocabulary.save(folder / "source")
         model.target_vocabulary.save(folder / "target")
         write_json(folder / "model.json", dataclasses.asdict(model.description))
-    with replacing(folder / "weights.npz") as file:
-        np.savez(file, **model.params)
+    write_weights(folder / "weights.npz", model.params)
 
 
-def load_model(run: Path) -> SavedModel:
+def load_model(run: Path, source: str | None = None, target: str | None = None) -> SavedModel:
+    """A language that is given picks the direction, and must be one that the model has."""
     read_record(run)
     folder = run / "model"
     if not has_model(run):
         raise UserError(f"{run} has no model yet: run its training command again")
-    try:
-        with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
-            params = dict(arrays)
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise UserError(f"{folder / 'weights.npz'} is damaged: copy it again") from None
+    params = read_weights(folder / "weights.npz")
     vocabularies = (load_vocabulary(folder / side) for side in ("source", "target"))
-    return SavedModel(Description(**read_json(folder / "model.json")), next(vocabularies), next(vocabularies), params)
+    model = SavedModel(Description(**read_json(folder / "model.json")), next(vocabularies), next(vocabularies), params)
+    model = model.facing(source, target)
+    check_direction(
+        run, (model.description.source, model.description.target), source, target, model.description.reversible
+    )
+    return model

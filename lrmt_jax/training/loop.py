@@ -17,7 +17,7 @@ from lrmt_jax.console import Report, training_progress
 from lrmt_jax.data.batches import Stream, mix
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.layers import Params
-from lrmt_jax.models.sharing import SHARED, assemble, check_patterns
+from lrmt_jax.models.sharing import SHARED, assemble
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.training.budget import Budget
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Job:
     """What to train, and for how long. The first stream's task is the one that is validated and kept."""
 
-    objectives: Mapping[str, Objective]  # by task
+    objectives: Mapping[tuple[str, str], Objective]  # by a stream's task and objective
     streams: Sequence[Stream]
     optimizer: OptimizerConfig
     schedule: Schedule
@@ -41,7 +41,7 @@ class Job:
     steps: int | None
     minutes: float | None
     patience: int  # validations without a gain before the run winds down; 0 for no limit
-    validate: Callable[[Params], tuple[float, dict[str, float]]]  # to a score to maximise, and figures to log
+    validate: Callable[[Params], tuple[float, dict[str, Any]]]  # to a score to maximise, and figures to log
     keep: Callable[[Params], None]  # gets the best weights so far, at each checkpoint
     validate_every: int
     checkpoint_every: int
@@ -77,8 +77,9 @@ def _compile(job: Job, mesh: Mesh, parts: dict[str, Part]) -> float:
     with ThreadPoolExecutor() as pool:
         compiling = {}
         for stream in job.streams:
-            objective, batch = job.objectives[stream.task], place_batch(stream.batch(0, job.seed), mesh)
-            arguments = parts[SHARED], parts[stream.task], batch, 0.0, job.seed, 0
+            objective = job.objectives[stream.task, stream.objective]
+            batch = place_batch(stream.batch(0, job.seed), mesh)
+            arguments = parts[SHARED], parts[stream.task], batch, 0.0, job.seed, 0, 1.0
             key = objective, tuple(x.shape for x in jax.tree.leaves(arguments[:3]))
             if key not in compiling:
                 compiling[key] = pool.submit(train_step.lower(objective, job.optimizer, mesh, *arguments).compile)
@@ -89,20 +90,20 @@ def _compile(job: Job, mesh: Mesh, parts: dict[str, Part]) -> float:
 
 def _steps(job: Job, mesh: Mesh, parts: dict[str, Part], progress: Progress) -> Iterator[dict[str, float]]:
     """Updates `parts` and `progress` until the plan ends, and yields each step's sums."""
-    batches = ((task, place_batch(batch, mesh)) for task, batch in mix(job.streams, job.seed, progress.step))
-    task, batch = next(batches)
+    turns = ((s.task, s.objective, place_batch(b, mesh), w) for s, b, w in mix(job.streams, job.seed, progress.step))
+    turn = next(turns)
     while not progress.done:
         step, started = progress.step + 1, time.monotonic()
-        rate = job.schedule.rate(step, progress.plan)
-        parts[SHARED], parts[task], sums = train_step(
-            job.objectives[task], job.optimizer, mesh, parts[SHARED], parts[task], batch, rate, job.seed, step
-        )
-        task, batch = next(batches)  # while the device works
+        task, name, batch, weight = turn
+        inputs = parts[SHARED], parts[task], batch, job.schedule.rate(step, progress.plan), job.seed, step, weight
+        parts[SHARED], parts[task], sums = train_step(job.objectives[task, name], job.optimizer, mesh, *inputs)
+        turn = next(turns)  # while the device works
         sums = {name: value.item() for name, value in jax.device_get(sums).items()}
         if not math.isfinite(sums["loss"] + sums["norm"]):
             raise _not_finite(step)
         progress.step, progress.target_tokens = step, progress.target_tokens + sums["tokens"]
-        yield sums | {"seconds": time.monotonic() - started, "steps": 1}
+        own = {f"{name} {key}": sums[key] for key in ("loss", "tokens")}
+        yield sums | own | {"seconds": time.monotonic() - started, "steps": 1}
 
 
 def _not_finite(step: int) -> UserError:
@@ -112,7 +113,7 @@ def _not_finite(step: int) -> UserError:
     )
 
 
-def _validate(job: Job, weights: Params, progress: Progress) -> dict[str, float]:
+def _validate(job: Job, weights: Params, progress: Progress) -> dict[str, Any]:
     score, figures = job.validate(weights)
     if progress.best_score is None or score >= progress.best_score:
         progress.best_step = progress.step
@@ -142,9 +143,20 @@ def _report(report: Report, progress: Progress, window: Mapping[str, float], sec
     report(progress.step, total, window["loss"] / window["tokens"], window["tokens"] / window["seconds"], left)
 
 
-def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, journal: Journal) -> Progress:
-    """Trains from the last checkpoint or, if there is none, from `params`, which are split into parts."""
-    check_patterns(job.optimizer.frozen, assemble(params, job.streams[0].task), "frozen")
+def _losses(job: Job, window: Mapping[str, float]) -> dict[str, Any]:
+    """For each token: of all steps in the window and, if there are several objectives, of each."""
+    names = dict.fromkeys(stream.objective for stream in job.streams)
+    each = {name: window[f"{name} loss"] / window[f"{name} tokens"] for name in names if window[f"{name} tokens"]}
+    return {"loss": window["loss"] / window["tokens"]} | ({"losses": each} if len(names) > 1 else {})
+
+
+def train(
+    job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, journal: Journal
+) -> tuple[Params, Progress]:
+    """Trains from the last checkpoint or, if there is none, from `params`, which are split into parts.
+
+    Returns the best weights too.
+    """
     mesh = make_mesh()
     parts = {name: init_part(part, job.optimizer, mesh) for name, part in params.items()}
 
@@ -178,7 +190,7 @@ def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, jour
                 continue
 
             _report(report, progress, window, budget.deadline - now)
-            line = {"loss": window["loss"] / window["tokens"], "learning_rate": job.schedule.rate(step, progress.plan)}
+            line = _losses(job, window) | {"learning_rate": job.schedule.rate(step, progress.plan)}
             window.clear()
             current = weights() if saving else {}
             if not all(np.isfinite(x).all() for x in current.values()):
@@ -192,4 +204,5 @@ def train(job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, jour
             if validating:
                 budget.validations.append(journal.seconds() - now)
     job.keep(best)  # A kill may have come between the last checkpoint and this.
-    return progress
+    log.info(f"Trained for {progress.step:,} steps, and kept the weights of step {progress.best_step:,}.")
+    return best, progress

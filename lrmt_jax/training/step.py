@@ -92,6 +92,7 @@ def train_step(
     rate: Array,
     seed: Array,
     step: Array,
+    weight: Array | float = 1.0,
 ) -> tuple[Part, Part, dict[str, Array]]:
     """One update on one task. Other tasks' parts don't enter, so not even their optimiser state moves."""
     count, rows = batch.source.shape[:2]
@@ -104,7 +105,7 @@ def train_step(
         check_vma=False,
     )(shared.params | private.params, batch, keys)
     grads = {path: jnp.zeros_like(grad) if config.is_frozen(path) else grad for path, grad in grads.items()}
-    norm = optax.tree.norm(grads) / sums["weight"]
+    norm = optax.tree.norm(grads) * weight / sums["weight"]
     scale = jnp.minimum(1, config.clip_norm / norm) if config.clip_norm else 1
-    grads = jax.tree.map(lambda grad: grad * (scale / sums["weight"]), grads)
+    grads = jax.tree.map(lambda grad: grad * (scale * weight / sums["weight"]), grads)
     return _update(shared, grads, rate, config), _update(private, grads, rate, config), sums | {"norm": norm}

@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
-from lrmt_jax.smt.compounds import StandIns
-from lrmt_jax.smt.tokeniser import Tokeniser, learn_tokeniser
+from lrmt_jax.data.compounds import StandIns
+from lrmt_jax.data.tokeniser import Tokeniser, learn_tokeniser
 
 
 @pytest.mark.parametrize(

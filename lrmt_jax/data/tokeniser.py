@@ -11,10 +11,9 @@ from pathlib import Path
 import regex
 from sacremoses import MosesDetokenizer, MosesDetruecaser, MosesTokenizer, MosesTruecaser
 
+from lrmt_jax.data.compounds import find_compounds
 from lrmt_jax.data.orthography import is_decomposed, normalise, writing_system
 from lrmt_jax.data.words import split_words
-from lrmt_jax.smt.arrays import Tokens
-from lrmt_jax.smt.compounds import find_compounds
 from lrmt_jax.storage.files import read_json, write_json
 
 SAMPLE = 2000  # lines that decide how a language is written
@@ -68,7 +67,7 @@ class Tokeniser:
         # Interned, so that a corpus in memory costs a pointer a token.
         return [sys.intern(part) for word in words for part in self.compounds.get(word, [word])]
 
-    def detokenise(self, tokens: Tokens) -> str:
+    def detokenise(self, tokens: Sequence[str]) -> str:
         detokenizer, words = _moses(self.language)[1], self._join_compounds(tokens)
         if self.writing != "spaced":
             text = detokenizer.unescape_xml("".join(words).replace(SPACE, " "))
@@ -97,7 +96,7 @@ class Tokeniser:
             tokens += split_words(match[0], True) if match.lastgroup and self.writing == "chinese" else [match[0]]
         return [SPACE if token.isspace() else tokenizer.escape_xml(token) for token in tokens]
 
-    def _truecase(self, tokens: Tokens) -> Iterator[str]:
+    def _truecase(self, tokens: Sequence[str]) -> Iterator[str]:
         """The rule of sacremoses' `truecase`, which parses XML in time that is quadratic in the line's length."""
         starts = True
         for token in tokens:
@@ -109,7 +108,7 @@ class Tokeniser:
     def _wholes(self) -> dict[tuple[str, ...], str]:
         return {tuple(self.compounds[word]): word for word in reversed(self.joined)}
 
-    def _join_compounds(self, tokens: Tokens) -> list[str]:
+    def _join_compounds(self, tokens: Sequence[str]) -> list[str]:
         words: list[str] = []
         for token in tokens:
             words.append(token)
@@ -160,5 +159,5 @@ def _spellings(counts: Counter[str]) -> dict[str, list[str]]:
 
 def tokenise_pairs(
     pairs: Iterable[tuple[str, str]], source: Tokeniser, target: Tokeniser
-) -> Sequence[tuple[Tokens, Tokens]]:
+) -> Sequence[tuple[Sequence[str], Sequence[str]]]:
     return [(source.tokenise(left), target.tokenise(right)) for left, right in pairs]
