@@ -15,6 +15,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     config.seed = 1
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
+    config.teachers = ()  # run folders to distil, or usmt and unmt to train those first
     config.precision = "auto"  # of matrix products: float32, bfloat16, int16, int8, or what suits the hardware
 
     config.data = data = ConfigDict()
@@ -133,6 +134,22 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     warm_up.learning_rate = unset(float)
     warm_up.sentences = unset(int)  # of each language, at most
 
+    # Students of teachers' translations, and what `nict` makes of them.
+    config.pseudo = pseudo = ConfigDict()
+    pseudo.pairs = ()  # from each teacher, or as many in that proportion as the text gives; empty: warm_up.sentences
+    pseudo.beam = 1  # of a neural teacher; a phrase-based one has usmt.beam
+    pseudo.rounds = 0  # further ones, in which the student becomes the teacher
+    pseudo.students = 2  # in the ensemble
+
+    config.reranking = reranking = ConfigDict()
+    reranking.pairs = 3000  # the head of the dev set, on which no model trains; a third of one under twice as large
+    reranking.beams = (12, 5)  # the neural n-best lists
+    reranking.phrase_based = 30  # the length of that system's
+
+    config.fine_tuning = fine_tuning = ConfigDict()  # on the rest of the dev set
+    fine_tuning.epochs, fine_tuning.batch_tokens = 10, 512
+    fine_tuning.rate = 0.25  # times the student's learning rate
+
     config.decode = decode = ConfigDict()
     decode.beam = 5
     decode.length_penalty = 1.0  # hypotheses are ranked by log-probability / length ** this
@@ -172,6 +189,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     config.usmt = usmt = ConfigDict()
     usmt.width = 100  # of the word vectors; see also vectors.kind, window and epochs, and vocabulary.min_count
     usmt.mapping = "robust"  # a method of `lrmt map`
+    usmt.supervised_mapping = "robust"  # in `nict_distant`, that of the rows that have a lexicon
     usmt.seed_words = "identical"  # or numerals, or none
     usmt.contexts = 0.0  # the share, in a word's vector, of counts of its neighbours; they also seed the mapping
     usmt.dev_lexicon = False  # seed the mapping with a lexicon that is extracted from the dev set

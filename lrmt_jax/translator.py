@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,21 +15,21 @@ from lrmt_jax.data.batches import Batch
 from lrmt_jax.data.vocabulary import EOS
 from lrmt_jax.decoding.batching import Ids, in_batches, pad
 from lrmt_jax.decoding.long_lines import cut, rejoin
-from lrmt_jax.decoding.scoring import token_log_probabilities
+from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS, token_log_probabilities
 from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
-from lrmt_jax.storage.run_folder import is_phrase_based, neural
+from lrmt_jax.storage.run_folder import is_combination, is_phrase_based, neural, table_row
 from lrmt_jax.storage.saved_model import SavedModel, load_model
 
 if TYPE_CHECKING:
+    from lrmt_jax.reranking.combination import Combination
     from lrmt_jax.smt.system import System
 
 CHUNK = 8192  # lines that are sorted into batches together
 LENGTH_MARGIN = 10  # tokens that any translation may have beyond its length ratio
 MAX_BEAM = 256
-MAX_SCORED_TOKENS = 1023
 
 
 class Score(NamedTuple):
@@ -71,12 +71,18 @@ class Translator:
         precision: str | None = None,
         source: str | None = None,
         target: str | None = None,
-    ) -> "Translator | System":
+        system: int | None = None,
+    ) -> "Translator | System | Combination":
         """Opens a run folder. Several form an ensemble, and must have the same vocabularies.
 
-        A phrase-based run has the same methods. If a run translates both ways, `source` or `target` picks the way.
+        A phrase-based or a reranked run has the same methods. If a run translates both ways, `source` or `target` picks
+        the way. `system` picks a row of a table.
         """
-        folders = [Path(folder).expanduser() for folder in (run, *others)]
+        folders = [table_row(Path(folder).expanduser(), system) for folder in (run, *others)]
+        if not others and is_combination(folders[0]):
+            from lrmt_jax.reranking.combination import load_combination
+
+            return load_combination(folders[0], partial(cls.load, precision=precision), source, target)
         if not others and is_phrase_based(folders[0]):
             from lrmt_jax.smt.system import load_system  # It would slow every neural run's start.
 

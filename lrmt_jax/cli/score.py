@@ -2,7 +2,7 @@
 
 import argparse
 
-from lrmt_jax.cli.streams import add_direction, add_model_arguments, write_output
+from lrmt_jax.cli.streams import add_model_arguments, load_translator, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,14 +10,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", metavar="SOURCE", help="a file of sentences")
     parser.add_argument("targets", metavar="TARGET", help="their translations, line for line")
     parser.add_argument("--per-token", action="store_true", help="divide by the number of tokens")
-    add_direction(parser)
     add_model_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from lrmt_jax.data.text import read_aligned
-    from lrmt_jax.translator import Translator
 
-    translator = Translator.load(*args.runs, precision=args.precision, source=args.source, target=args.target)
-    scores = translator.score(read_aligned(args.sources, args.targets, args.encoding, "--encoding"))
+    scores = load_translator(args).score(read_aligned(args.sources, args.targets, args.encoding, "--encoding"))
     write_output(args.output, (f"{total / (tokens if args.per_token else 1):.4f}" for total, tokens in scores))

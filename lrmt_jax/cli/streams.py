@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from lrmt_jax.storage.files import replacing
 
@@ -13,18 +14,24 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
 
 
-def add_direction(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--system", type=int, metavar="N", help="a row of the run's table, from 1")
     for side in ("source", "target"):
         parser.add_argument(f"--{side}", metavar="LANGUAGE", help="picks the direction of a run that has both")
-
-
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
     parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
     parser.add_argument(
         "--precision",
         choices=("auto", "float32", "bfloat16", "int16", "int8"),
         help="of the matrix products (default: the run's own)",
+    )
+
+
+def load_translator(args: argparse.Namespace) -> Any:
+    from lrmt_jax.translator import Translator
+
+    return Translator.load(
+        *args.runs, **{key: getattr(args, key) for key in ("precision", "source", "target", "system")}
     )
 
 

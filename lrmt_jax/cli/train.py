@@ -14,14 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
-        help="transformer, baseline, sd, se, smt, usmt, …, or a .py file; a variant follows a colon: sd:paper",
+        help="transformer, sd, se, smt, usmt, unmt, nict, …, or a .py file; a variant follows a colon: sd:paper",
     )
     parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-SOURCE-TARGET)")
     parser.add_argument(
         "--until",
         default="evaluate",
         metavar="STAGE",
-        help="stop after text, encode or train; usmt also has map and induce, and unmt start",
+        help="stop after a stage, such as text, encode or train; a wrong name lists the config's own",
     )
     parser.epilog = (
         "Any setting can be changed with --config.NAME=VALUE, as in --config.data.dir=corpus --config.data.source=cs "
@@ -42,7 +42,10 @@ def _settings(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 def _other_rows(results: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     names = {"reverse": "the opposite direction", "start": "before back-translation", "teacher": "the teacher"}
-    return ((name, results[key]) for key, name in names.items() if key in results)
+    rows = [
+        (f"{row['name']}, {names['reverse']}", row["reverse"]) for row in results.get("systems", ()) if "reverse" in row
+    ]
+    return iter(rows or [(name, results[key]) for key, name in names.items() if key in results])
 
 
 def main(args: argparse.Namespace) -> None:
@@ -73,7 +76,7 @@ def main(args: argparse.Namespace) -> None:
         figures = f"BLEU {scores['bleu']:.1f}  chrF++ {scores['chrf']:.1f}" if scores else "no held-out pairs to score"
         print(f"{name}: {figures}")
     for name, row in _other_rows(results):
-        if figures := "  ".join(f"{part} BLEU {row[part]['bleu']:.1f}" for part in ("dev", "test") if row[part]):
+        if figures := "  ".join(f"{part} BLEU {row[part]['bleu']:.1f}" for part in ("dev", "test") if row.get(part)):
             print(f"{name}: {figures}")
     if "supervision" in results:
         print(f"Parallel text used: {results['supervision']}")

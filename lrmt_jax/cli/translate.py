@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lrmt_jax.cli.streams import add_direction, add_model_arguments, write_output
+from lrmt_jax.cli.streams import add_model_arguments, load_translator, write_output
 from lrmt_jax.errors import UserError
 
 
@@ -17,7 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--nbest", type=int, metavar="N", help="print N translations a line, as: line from 0, tab, score, tab, text"
     )
     parser.add_argument("--moses", action="store_true", help="print a phrase-based n-best list as Moses does")
-    add_direction(parser)
     add_model_arguments(parser)
 
 
@@ -25,15 +24,13 @@ def _load(args: argparse.Namespace) -> Any:
     from lrmt_jax.storage.run_folder import is_phrase_based
 
     run = Path(args.runs[0]).expanduser()
-    if len(args.runs) == 1 and is_phrase_based(run):
+    if len(args.runs) == 1 and args.system is None and is_phrase_based(run):
         from lrmt_jax.smt.system import load_system  # As `Translator.load` would, but without waiting for JAX.
 
         return load_system(run, args.source, args.target)
     if args.moses:
-        raise UserError("--moses lists the features of one phrase-based system, and no other run has them")
-    from lrmt_jax.translator import Translator
-
-    return Translator.load(*args.runs, precision=args.precision, source=args.source, target=args.target)
+        raise UserError("--moses lists the features of one phrase-based run, and no other has them")
+    return load_translator(args)
 
 
 def main(args: argparse.Namespace) -> None:

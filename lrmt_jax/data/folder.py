@@ -47,11 +47,13 @@ def find_corpus(
     encoding: str = "utf-8",
     *,
     parallel: bool = True,
+    optional: bool = False,
 ) -> CorpusFiles:
     """Finds the files of a corpus.
 
     `train`, `dev` and `test` override the folder's parts. Each is a table, a prefix of aligned files, or "file1,file2".
-    Unless the run needs `parallel` text, training pairs are only there to split a missing dev or test set off.
+    Unless the run needs `parallel` text, training pairs are only there to split a missing dev or test set off,
+    or because they are `optional`.
     """
     _check_labels([("source", source), ("target", target), *(("helper", helper) for helper in helpers)])
     folder = Path(dir).expanduser()
@@ -68,7 +70,8 @@ def find_corpus(
             return finder.given(name, given)
         return finder.at(folder / name) if dir else None
 
-    train_files = part("train", train) if parallel or not (part("dev", dev) and part("test", test)) else None
+    wanted = parallel or optional or not (part("dev", dev) and part("test", test))
+    train_files = part("train", train) if wanted else None
     if train_files is None and parallel:
         raise finder.missing(folder / "train")
     helper_files = tuple(_find_helper(folder / "helper", helper, finder, len(helpers) > 1) for helper in helpers)

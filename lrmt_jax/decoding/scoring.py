@@ -11,6 +11,8 @@ from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models.layers import Params, Seq2Seq, bind
 from lrmt_jax.models.output import chunks, logits
 
+MAX_SCORED_TOKENS = 1023
+
 
 @partial(jax.jit, static_argnums=0)
 def token_log_probabilities(model: Seq2Seq, params: Params, batch: Batch) -> Array:

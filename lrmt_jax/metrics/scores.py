@@ -34,6 +34,12 @@ def prepared_metrics(references: tuple[str, ...], language: str) -> dict[str, Me
     }
 
 
+def bleu_tokenizer(references: Sequence[str], language: str) -> Callable[[str], list[str]]:
+    """Splits a line as `score` does."""
+    tokenizer = BLEU(tokenize=_tokenizer(references, language)).tokenizer
+    return lambda line: tokenizer(line).split()
+
+
 def tokenized_bleu(references: Sequence[str], language: str) -> tuple[Metric, Callable[[str], str]]:
     """BLEU as older papers give it, and how to split its hypotheses: by Moses's rules, or into Chinese words."""
     from sacremoses import MosesTokenizer

@@ -35,8 +35,9 @@ log = logging.getLogger(__name__)
 def check(config: ConfigDict, dev_pairs: int) -> None:
     if config.vectors.kind == "none":
         raise UserError(f"{config.name} needs word vectors: --config.vectors.kind must be word2vec or fasttext")
-    if config.usmt.mapping not in METHODS:
-        raise UserError(f"--config.usmt.mapping must be one of {', '.join(METHODS)}, not {config.usmt.mapping!r}")
+    for key in ("mapping", "supervised_mapping"):
+        if config.usmt[key] not in METHODS:
+            raise UserError(f"--config.usmt.{key} must be one of {', '.join(METHODS)}, not {config.usmt[key]!r}")
     if config.usmt.dev_lexicon and not dev_pairs:
         raise UserError("--config.usmt.dev_lexicon needs a dev set")
 
@@ -117,7 +118,9 @@ def map_vectors(run: Run, inputs: Any) -> dict[str, Any]:
     options |= {"width": config.usmt.width, "min_count": config.vocabulary.min_count, "seed": config.seed}
     stage(run.folder / "vectors", [inputs, options], partial(_learn, run, options))
     run.journal.mark_time()
-    return stage(run.folder / "map", [inputs, options, config.usmt.to_dict()], partial(_map, run))
+    # Settings that older runs lack are left out while they are off.
+    settings = {k: v for k, v in config.usmt.items() if k != "supervised_mapping" and (v or k != "contexts")}
+    return stage(run.folder / "map", [inputs, options, settings], partial(_map, run))
 
 
 def induce_tables(run: Run, texts: Sequence[Sequence[Tokens]]) -> list[PhraseTable]:

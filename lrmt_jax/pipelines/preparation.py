@@ -17,8 +17,9 @@ from lrmt_jax.data.selection import select_text
 from lrmt_jax.data.text import read_aligned
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.sharing import is_shared
-from lrmt_jax.pipelines import monolingual
+from lrmt_jax.pipelines import monolingual, teachers
 from lrmt_jax.pipelines.context import Run
+from lrmt_jax.pipelines.settings import CHAINS
 from lrmt_jax.pipelines.vocabularies import SIDES, by_table, learn_vocabularies, with_monolingual
 from lrmt_jax.storage.run_folder import stage
 from lrmt_jax.storage.saved_model import SavedModel
@@ -66,16 +67,25 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
     """The files in `folder`, or named by flags, that this config has a use for."""
     data, helpers = config.data, helper_labels(config)
     parts = data.train, data.dev, data.test
-    parallel = config.pipeline not in ("usmt", "unmt")
+    parallel, optional = config.pipeline not in ("usmt", "unmt", *CHAINS), config.pipeline == "nict_distant"
     corpus = find_corpus(
-        folder, data.source, data.target, helpers, *parts, data.columns, data.encoding, parallel=parallel
+        folder,
+        data.source,
+        data.target,
+        helpers,
+        *parts,
+        data.columns,
+        data.encoding,
+        parallel=parallel,
+        optional=optional,
     )
     if config.pipeline == "smt":
         return dataclasses.replace(corpus, mono=find_mono(folder, [data.target] * config.smt.mono, data.encoding))
     if config.vectors.kind == "none" and config.pipeline == "supervised" and not monolingual.is_used(config):
         return corpus
-    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=not parallel)
-    if monolingual.is_used(config) and not mono.keys() & {data.source, data.target}:
+    taught = config.pipeline == "pseudo" and len(teachers.given(config)) == len(config.teachers)
+    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=not (parallel or taught))
+    if parallel and monolingual.is_used(config) and not mono.keys() & {data.source, data.target}:
         raise UserError(f"--config.monolingual needs mono.{data.source} or mono.{data.target} in --config.data.dir")
     return dataclasses.replace(
         corpus, mono=mono, lexicon=find_lexicon(data.lexicon, data.source, data.target, data.encoding)
@@ -92,7 +102,9 @@ def sample_data(config: ConfigDict, run: Path) -> CorpusFiles:
 def select(run: Run, mono_lines: int, folder: Path) -> dict[str, dict[str, int]]:
     """The text stage. It has up to `mono_lines` in mono.SIDE, for each side that has such text."""
     config, corpus = run.config, run.corpus
-    seen = np.load(Path(config.init_from) / "text" / "trained.npy") if config.init_from else None
+    files = [path for teacher in teachers.given(config) for path in teacher.glob("text/trained.npy")]
+    files += [Path(config.init_from) / "text" / "trained.npy"] * bool(config.init_from)
+    seen = np.concatenate([np.load(path) for path in files]) if files else None
     counts = select_text(corpus, folder, limit=config.data.limit, seed=config.seed, parent_trained=seen)
     for part, reasons in counts.items():
         if part == "train" and not corpus.train.paths:

@@ -12,7 +12,7 @@ from lrmt_jax.pipelines.settings import flatten, load_config, update
 # Where the data is and how it is stored may change, because its content is compared instead.
 FREE = (
     *("data.dir", "data.train", "data.dev", "data.test", "data.lexicon", "data.columns", "data.encoding"),
-    *("init_from", "precision", "train.log_every", "train.checkpoint_every"),
+    *("init_from", "teachers", "precision", "train.log_every", "train.checkpoint_every"),
 )
 BUDGETS = ("minutes", "train.steps")
 

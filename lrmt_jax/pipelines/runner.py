@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 from lrmt_jax.console import showing_log
 from lrmt_jax.data.folder import CorpusFiles
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines import preparation, resuming
+from lrmt_jax.pipelines import preparation, resuming, teachers
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import check, flatten, load_config
 from lrmt_jax.storage.files import read_json
@@ -24,6 +24,7 @@ from lrmt_jax.storage.saved_model import SavedModel, has_model, load_model
 
 log = logging.getLogger(__name__)
 SAMPLE_MINUTES = 1.5
+SAMPLE_RUNS = {"unmt": 3, "pseudo": 4, "nict": 10, "nict_distant": 6}  # times those minutes
 PARENT = "parent run's"
 
 
@@ -36,7 +37,8 @@ def with_sample_defaults(config: ConfigDict) -> ConfigDict:
         data.target = data.target or ("en" if data.source != "en" else "vi")
         data.helper = data.helper or next(x for x in ("fr", "de", "cs") if x not in (data.source, data.target))
         if not (config.minutes or config.train.steps):
-            config.minutes = SAMPLE_MINUTES * max(1, len(config.table.systems) * config.table.seeds)
+            runs = SAMPLE_RUNS.get(config.pipeline, len(config.table.systems) * config.table.seeds)
+            config.minutes = SAMPLE_MINUTES * max(1, runs)
     return config
 
 
@@ -88,13 +90,14 @@ def run(
     parent, request = _parent(config, folder), resuming.request(config)
     # Before the claim, so that a mistyped path leaves no folder behind.
     corpus = None if preparation.uses_sample(config) else preparation.find_data(config, config.data.dir)
+    taught = {f"teacher {i}'s": teachers.fingerprint(name) for i, name in enumerate(config.teachers, 1)}
     with claim(folder) as record:
         journal, begun = Journal(folder, started), "request" in record
         if begun:
             saved = read_json(folder / "config.json")
             config, request = resuming.resume(folder, config, record["request"], saved), record["request"]
         corpus = corpus or preparation.sample_data(config, folder)
-        data = _fingerprints(corpus, parent)
+        data = _fingerprints(corpus, parent) | taught
         if begun:
             if config.init_from and not parent:
                 data[PARENT] = record["data"][PARENT]

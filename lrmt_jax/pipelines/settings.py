@@ -12,9 +12,10 @@ from ml_collections import ConfigDict
 
 from lrmt_jax.errors import UserError
 
+CHAINS = ("pseudo", "nict", "nict_distant")
 SCHEDULES = ("linear", "halving", "inverse_sqrt", "constant")
 CHOICES = {
-    "pipeline": ("supervised", "table", "smt", "usmt", "unmt"),
+    "pipeline": ("supervised", "table", "smt", "usmt", "unmt", *CHAINS),
     "precision": ("auto", "float32", "bfloat16", "int16", "int8"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
     "vectors.kind": ("none", "word2vec", "fasttext"),
@@ -47,10 +48,13 @@ MAXIMA = {
     "decode.length_ratio": 20,
     "sharing.mix_power": 4,
     "table.seeds": 100,
+    "pseudo.beam": 256,
+    **dict.fromkeys(("pseudo.rounds", "pseudo.students"), 100),
     "monolingual.stream_length": 1024,
     **dict.fromkeys(("monolingual.masked_lm", "monolingual.denoising", "monolingual.back_translation"), 100),
     **dict.fromkeys(("smt.order", "smt.longest", "usmt.longest"), 20),
     **dict.fromkeys(("smt.stack", "smt.options", "tuning.nbest", "usmt.beam", "usmt.targets"), 1000),
+    "reranking.phrase_based": 1000,
     "smt.pops": 100_000,
     "smt.lines": 50_000_000,
     "usmt.width": 4096,
@@ -120,6 +124,8 @@ def override(config: ConfigDict, key: str, text: str) -> None:
 
 def check(config: ConfigDict) -> None:
     known = flatten(load_config("base"))
+    if config.get("teachers") and config.pipeline not in ("unmt", "pseudo", "nict"):
+        raise UserError(f"--config.teachers is for unmt, pseudo and nict, not for {config.name}")
     for key, value in flatten(config).items():
         if key not in known:
             raise _unknown(key, known)

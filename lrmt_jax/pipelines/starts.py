@@ -6,6 +6,7 @@ import logging
 import shutil
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -18,9 +19,9 @@ from lrmt_jax.errors import UserError
 from lrmt_jax.models.layers import Params
 from lrmt_jax.models.sharing import SHARED
 from lrmt_jax.models.transformer import from_encoder, is_decoder
-from lrmt_jax.pipelines import monolingual, usmt
+from lrmt_jax.pipelines import monolingual, teachers, usmt
 from lrmt_jax.pipelines.context import Run
-from lrmt_jax.pipelines.synthesis import spread, synthesise
+from lrmt_jax.pipelines.synthesis import spread, synthesise, teachers_beam
 from lrmt_jax.pipelines.vocabularies import SIDES
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.files import read_json
@@ -85,8 +86,14 @@ def pretrain(run: Run, params: Params, encoded: Mapping[str, Any], make_job: Mak
     return from_encoder(params | _train(run, "pretrain", encoder, job))
 
 
+def _teacher(run: Run) -> Path:
+    return next(iter(teachers.given(run.config)), run.folder / "teacher")
+
+
 def train_teacher(run: Run, word_by_word: bool) -> dict[str, Any]:
-    """A phrase-based run in `teacher/`, tuned without parallel text. Returns its results."""
+    """Unless one is given, a phrase-based run in `teacher/`, tuned without parallel text. Returns its results."""
+    if run.config.teachers:
+        return {"supervision": teachers.supervision_of(_teacher(run))}
     if not (run.folder / "teacher" / "results.json").exists():
         log.info("Training the phrase-based teacher")
         config = copy.deepcopy(run.config)
@@ -102,9 +109,11 @@ def _synthetic_streams(run: Run, config: ConfigDict, blank: SavedModel, held_out
     for side, model in zip(SIDES[::-1], (blank, blank.reversed()), strict=True):
         total = monolingual.corpus(run.folder / "encode", side).pairs
         lines = (line for line in read_lines(run.folder / "text" / f"mono.{side}") if line not in held_out)
-        load = partial(Translator.load, run.folder / "teacher", source=config.data[side])
+        load = partial(Translator.load, _teacher(run), source=config.data[side])
         count = config.warm_up.sentences
-        pairs = synthesise(folder / side, spread(lines, total, count), load, config.usmt.beam, count)
+        pairs = synthesise(
+            folder / side, spread(lines, total, count), load, teachers_beam(config, _teacher(run)), count
+        )
         folder.mkdir(exist_ok=True)
         vocabularies = model.source_vocabulary, model.target_vocabulary
         if not write_corpus(folder / side, pairs, *vocabularies, config.data.max_length)[0]:

@@ -1,29 +1,44 @@
 """Synthetic parallel text: a teacher's translations of real lines, in shards that outlive an interruption."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import jax
+from ml_collections import ConfigDict
+
 from lrmt_jax.data.text import read_aligned, write_lines
-from lrmt_jax.storage.run_folder import stage
+from lrmt_jax.storage.run_folder import is_done, is_phrase_based, stage
 
 log = logging.getLogger(__name__)
 SHARD = 50_000  # lines
 
 
-def spread(lines: Iterable[str], total: int, count: int) -> Iterator[str]:
-    """`count` of `total` lines, or all, evenly spaced: a file's head may be of one source or topic."""
-    return (line for i, line in enumerate(lines) if (i + 1) * count // total > i * count // total)
+def teachers_beam(config: ConfigDict, teacher: Path) -> int:
+    return config.usmt.beam if is_phrase_based(teacher) else config.pseudo.beam
+
+
+def spread(lines: Iterable[str], total: int, count: int, shift: float = 0.0) -> Iterator[str]:
+    """`count` of `total` lines, or all, evenly spaced: a file's head may be of one source or topic.
+
+    `shift` moves them all by that share of the space between two.
+    """
+    numbered = enumerate(lines, int(shift * total / max(count, 1)))
+    return (line for i, line in numbered if (i + 1) * count // total > i * count // total)
 
 
 def synthesise(
     folder: Path, lines: Iterable[str], load: Callable[[], Any], beam: int, inputs: Any
 ) -> Iterator[tuple[str, str]]:
-    """Yields (translation, line). `load` gives the teacher, and is not called if every shard is there."""
-    lines, load = iter(lines), cache(load)
+    """Yields (translation, line). `load` gives the teacher, and is not called if every shard is there.
+
+    Several processes take the shards in turns, and then each waits for all of them.
+    """
+    lines, load, shards = iter(lines), cache(load), []
 
     def write(block: list[str], shard: Path) -> None:
         log.info(f"Translating {len(block):,} lines for {folder.name}")
@@ -31,6 +46,10 @@ def synthesise(
         write_lines(shard / "real", block)
 
     for number, block in enumerate(iter(lambda: list(islice(lines, SHARD)), [])):
-        shard = folder / f"shard-{number}"
-        stage(shard, [inputs, beam, len(block)], partial(write, block))
+        shards.append((folder / f"shard-{number}", [inputs, beam, len(block)]))
+        if number % jax.process_count() == jax.process_index():
+            stage(*shards[-1], partial(write, block))
+    for shard, settings in shards:
+        while not is_done(shard, settings):
+            time.sleep(1)
         yield from read_aligned(shard / "synthetic", shard / "real")

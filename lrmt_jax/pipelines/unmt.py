@@ -20,7 +20,7 @@ from lrmt_jax.metrics import score
 from lrmt_jax.metrics.collapse import language_evidence
 from lrmt_jax.models.layers import Params
 from lrmt_jax.models.sharing import SHARED, check_patterns
-from lrmt_jax.pipelines import induction, joint_vectors, monolingual, networks, preparation, sizing, starts
+from lrmt_jax.pipelines import induction, joint_vectors, monolingual, networks, preparation, sizing, starts, teachers
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.preparation import read_part
 from lrmt_jax.pipelines.synthesis import spread
@@ -44,6 +44,15 @@ def _check(config: ConfigDict) -> None:
     monolingual.check(config, "masked_lm" in chosen or config.monolingual.masked_lm > 0)
     if chosen & {"words", "phrases", "vectors"}:
         induction.check(config, dev_pairs=1)
+    given, ways = (
+        teachers.given(config),
+        [(config.data.source, config.data.target), (config.data.target, config.data.source)],
+    )
+    usable = len(given) == 1 and "phrases" in chosen and all(teachers.translates(given[0], *way) for way in ways)
+    if config.teachers and not (usable and len(config.teachers) == 1):
+        raise UserError(
+            f"--config.teachers of {config.name} is one run that translates both ways, for unmt.start=phrases"
+        )
     if not config.monolingual.back_translation:
         raise UserError(f"--config.monolingual.back_translation must be more than 0, or {config.name} can't translate")
     if config.train.metric == "loss":
@@ -150,7 +159,7 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
     used += [supervision(dev_pairs_for_choosing_the_weights=len(probes[0]) * on_dev)]
     if "mapping" in notes and "teacher" not in notes:
         used += [supervision(lexicon_entries_for_the_mapping=notes["mapping"]["entries"])]
-    notes["supervision"] = "; ".join(text for text in used if text != "none") or "none"
+    notes["supervision"] = teachers.together(used)
     return evaluate(folder, **_scores(run, judge, saved(weights)), start=start["scores"], **notes)
 
 

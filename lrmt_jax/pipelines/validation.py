@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS
 from lrmt_jax.metrics import score
 from lrmt_jax.pipelines.preparation import read_part
 from lrmt_jax.storage.files import write_json, write_text
-from lrmt_jax.translator import MAX_SCORED_TOKENS, Translator
+from lrmt_jax.translator import Translator
 
 log = logging.getLogger(__name__)
 MOST_PAIRS = 2000  # of the dev set, in each validation

@@ -25,6 +25,11 @@ class Journal:
     def seconds(self) -> float:
         return time.monotonic() - self.origin
 
+    def catch_up(self, seconds: float) -> None:
+        """Counts time that only the clock of a run within this one has stored."""
+        self.origin = min(self.origin, time.monotonic() - seconds)
+        self.mark_time()
+
     def mark_time(self) -> None:
         """Stores time that no line accounts for."""
         write_json(self.clock, {"seconds": round(self.seconds(), 2)})

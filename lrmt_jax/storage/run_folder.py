@@ -36,6 +36,7 @@ OWN_NAMES = {
     "model",
 }
 SYSTEM = "system.json"  # the last file of a phrase-based system to be written
+COMBINATION = "combination.json"  # and of a run that translates through others
 
 
 def read_record(run: Path) -> dict[str, Any]:
@@ -54,7 +55,34 @@ def is_phrase_based(run: Path) -> bool:
     return (run / "model" / SYSTEM).exists()
 
 
+def is_combination(run: Path) -> bool:
+    return (run / "model" / COMBINATION).exists()
+
+
+def table_row(run: Path, number: int | None) -> Path:
+    """The folder of a row of the run's table, or of its first seed. Without a number, the run itself."""
+    if number is None:
+        return run
+    read_record(run)
+    rows = read_json(run / "results.json").get("systems", ()) if (run / "results.json").exists() else ()
+    places = {row.get("number", i): row["runs"][0] for i, row in enumerate(rows, 1)}
+    if number not in places:
+        has = f"the rows {', '.join(map(str, places))}" if places else "no finished table"
+        raise UserError(f"--system {number} is not there: {run} has {has}")
+    return run / places[number]
+
+
+def copy_model(origin: Path, run: Path) -> None:
+    """Makes `run` translate as `origin` does."""
+    shutil.rmtree(run / "model", ignore_errors=True)
+    shutil.copytree(origin / "model", run / "model")
+    if not (run / "run.json").exists():
+        write_record(run)
+
+
 def neural(run: Path, purpose: str) -> Path:
+    if is_combination(run):
+        raise UserError(f"{run} combines several systems, and {purpose} needs one model: name a student in systems/")
     if is_phrase_based(run):
         raise UserError(f"{run} is a phrase-based system, and {purpose} needs a neural model")
     return run
@@ -89,14 +117,21 @@ def claim(run: Path) -> Iterator[dict[str, Any]]:
         lock.release()
 
 
+def _fingerprint(inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def is_done(folder: Path, inputs: Any) -> bool:
+    return (folder / "done.json").exists() and read_json(folder / "done.json")["fingerprint"] == _fingerprint(inputs)
+
+
 def stage(folder: Path, inputs: Any, work: Callable[[Path], Any]) -> Any:
     """Runs `work` in an empty folder, unless it has finished there with the same inputs. Returns its JSON result."""
     marker = folder / "done.json"
-    fingerprint = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-    if not marker.exists() or read_json(marker)["fingerprint"] != fingerprint:
+    if not is_done(folder, inputs):
         marker.unlink(missing_ok=True)
         if folder.exists():
             shutil.rmtree(folder)
         folder.mkdir(parents=True)
-        write_json(marker, {"fingerprint": fingerprint, "result": work(folder)})
+        write_json(marker, {"fingerprint": _fingerprint(inputs), "result": work(folder)})
     return read_json(marker)["result"]

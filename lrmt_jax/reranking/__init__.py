@@ -1,0 +1,1 @@
+"""Several systems as one: merged n-best lists, their features, and the weights that rank them."""

@@ -1,0 +1,70 @@
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lrmt_jax.data.sample.corpus import parts
+from lrmt_jax.pipelines import nict, synthesis
+from lrmt_jax.reranking.features import FLOOR, NAMES, lexical_scores
+from lrmt_jax.reranking.reranker import Candidates, tune
+
+
+@given(st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=5), min_size=1, max_size=3), st.integers(0, 99))
+def test_lexical_scores_equal_their_definition(translations, seed):
+    forward, backward = np.random.default_rng(seed).random((2, 3, 4)).round(1)
+    found = lexical_scores(forward, backward, np.array([np.bincount(words, minlength=4) for words in translations]))
+    for words, row in zip(translations, found, strict=True):
+        sides = [[forward[f, e] for f in range(3)] for e in words], [[backward[f, e] for e in words] for f in range(3)]
+        expected = [np.mean([math.log(max(pool(p), FLOOR)) for p in side]) for side in sides for pool in (np.mean, max)]
+        assert row == pytest.approx(expected)
+
+
+def lists(planted):
+    """The first candidate has lost 2 words, and the others from 0 to 5. Only a planted feature tells how many."""
+    random, references = np.random.default_rng(0), [row["en"] + " It is so, they say." for row in parts()["dev"][:60]]
+    found = []
+    for line in references:
+        lost, features = np.array([1, *random.permutation(6)]), random.normal(size=(7, 1 + len(NAMES)))
+        features[:, 3] = 1000 * (features[:, 3] / 10 - planted * lost)
+        found.append(Candidates([" ".join(["x"] * n + line.split()[n:]) for n in lost], features))
+    return found, references
+
+
+def test_tuning_finds_a_planted_feature_whatever_its_scale():
+    weights, report = tune(*lists(True), "en", 1)
+    assert report["kept"] and report["cross_validated"] > 99 > report["start"] and weights[3] > 0
+
+
+def test_a_reranker_that_loses_is_not_kept():
+    report = tune(*lists(False), "en", 1)[1]
+    assert not report["kept"] and report["cross_validated"] < report["start"]
+
+
+def test_the_held_out_part_of_a_dev_set():
+    assert [nict.held_out(3000, pairs) for pairs in (16_573, 1014, 14, 0)] == [3000, 338, 14, 0]
+
+
+@given(st.integers(1, 40), st.integers(0, 50), st.floats(0, 0.99))
+def test_lines_are_spread_evenly(total, count, shift):
+    chosen = list(synthesis.spread(range(total), total, count, shift))
+    assert len(chosen) == min(total, count) and np.diff([-1, *chosen]).max(initial=0) <= -(-total // max(count, 1))
+
+
+def test_processes_divide_the_shards_and_a_second_pass_translates_none(tmp_path, monkeypatch):
+    own, lines, seen = threading.local(), [f"line {i}" for i in range(7)], {0: [], 1: []}
+    monkeypatch.setattr(synthesis, "SHARD", 2)
+    monkeypatch.setattr(synthesis, "jax", SimpleNamespace(process_count=lambda: 2, process_index=lambda: own.index))
+
+    def work(index):
+        own.index = index
+        teacher = SimpleNamespace(translate=lambda block, _: seen[index].extend(block) or map(str.upper, block))
+        return list(synthesis.synthesise(tmp_path, lines, lambda: teacher, 1, None))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [*pool.map(work, (0, 1)), work(0)] == [[(line.upper(), line) for line in lines]] * 3
+    assert seen == {0: lines[:2] + lines[4:6], 1: lines[2:4] + lines[6:]}
