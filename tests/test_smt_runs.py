@@ -18,11 +18,13 @@ from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.pipelines import usmt
 from lrmt_jax.pipelines.settings import override
 from lrmt_jax.smt.moses import read_nbest
+from lrmt_jax.smt.options import LM
 from lrmt_jax.smt.system import System
 from lrmt_jax.storage.journal import Journal
 
 SIZES = {"train": 300, "dev": 200, "test": 30, "mono": 600}
 TAUGHT = {"usmt__dev_lexicon": True, "usmt__mapping": "orthogonal", "vectors__epochs": 30, "usmt__rounds": 2}
+TAUGHT |= {"usmt__contexts": 0}
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +163,13 @@ def test_monolingual_text_and_a_word_list_are_enough(folder, unsupervised, tmp_p
     tuned, seen = (set(read_lines(tmp_path / "run" / "encode" / f"target.{kind}")) for kind in ("tuning", "tokens"))
     assert len(tuned) == 30 and not tuned & seen
     assert all(Translator.load(tmp_path / "run").translate(read_lines(folder / "test.fr")))
+
+
+def test_counts_of_contexts_need_no_word_list(folder, tmp_path):
+    done = lrmt_jax.run(config("usmt", folder, tuning__text="mono"), tmp_path)
+    assert done["supervision"] == "none" and done["test"]["bleu"] > 8
+    tuned = json.loads((tmp_path / "train" / "round-1" / "weights.json").read_text())[0]
+    assert Translator.load(tmp_path).weights[LM] == pytest.approx(2 * tuned[LM])
 
 
 def test_a_system_that_copies_does_not_report_success(lrmt, folder, tmp_path):  # noqa: F811
