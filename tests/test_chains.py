@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from test_cli import lrmt  # noqa: F401
-from test_runs import Killed, contents
+from test_runs import SAVED, Killed, contents
 from test_smt_runs import config, only, results
 
 import lrmt_jax
@@ -14,6 +14,7 @@ from lrmt_jax import Translator, UserError
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.pipelines import chain
+from lrmt_jax.pipelines.resuming import request
 from lrmt_jax.storage import files
 
 SIZES = {"train": 100, "dev": 90, "test": 12, "mono": 800}
@@ -86,6 +87,13 @@ def test_the_folder_and_each_row_translate_as_they_were_scored(lrmt, folder, who
     assert "combines several systems" in lrmt("convert", "moved", "--to", "ctranslate2", "--output", "out")[2]
 
 
+def test_a_saved_reranker_and_two_way_network_still_translate():
+    for name, way in (("reranked", {}), ("two-way", {"source": "en"})):
+        run = SAVED / f"format-1-{name}"
+        translator = Translator.load(run, precision="float32", **way)
+        assert translator.translate(text(run, "test.source")) == text(run, "test.hyp")
+
+
 def test_merged_lists_and_their_features(folder, whole):
     reranker, lines = Translator.load(whole).reranker, text(folder, "test.fr")[:4]
     phrases = [len(row) for row in reranker.words.system.nbest(lines, 5)]
@@ -127,6 +135,23 @@ def test_a_kill_in_every_stage_changes_nothing(folder, whole, tmp_path, monkeypa
     assert lrmt_jax.run(config("nict", folder, **QUICK), tmp_path) == results(whole) and contents(tmp_path) == before
 
 
+def test_a_larger_budget_continues_the_students_and_what_follows_them(folder, whole, tmp_path):
+    run = shutil.copytree(whole, tmp_path / "run")
+    before = {path.name: contents(path) for path in (run / "systems").iterdir()}
+    lrmt_jax.run(config("nict", folder, **QUICK | {"train__steps": 10}), run)
+    kept = {name for name, own in before.items() if own == contents(run / "systems" / name)}
+    assert kept == {"usmt", "unmt", "row-1", "row-2"} and chain.version(run / "systems/student-2")[0]["step"] == 10
+
+
+def test_the_papers_chain_has_the_papers_teachers(folder, tmp_path, monkeypatch):
+    def pipeline(run):
+        return {name: request(chain.Chain(run, {}, {}).config(name)) for name in ("usmt", "unmt")}
+
+    monkeypatch.setattr("lrmt_jax.pipelines.nict.pipeline", pipeline)
+    for changes in lrmt_jax.run(config("nict:paper", folder), tmp_path).values():
+        assert changes.keys() == {"name", "data.dir", "data.source", "data.target"}
+
+
 def test_a_budget_is_shared_among_the_stages(folder, tmp_path, monkeypatch):
     now, budgets = [0.0], {}
 
@@ -146,7 +171,10 @@ def test_a_budget_is_shared_among_the_stages(folder, tmp_path, monkeypatch):
 
 
 def test_any_runs_teach_in_a_chosen_proportion(folder, whole, tmp_path):
-    taught = f"{whole}/systems/usmt,{whole}/systems/student-1-fine-tuned"
+    origin = shutil.copytree(whole / "systems", tmp_path.with_name("origin"))
+    taught = f"{origin}/row-2,{origin}/student-1-fine-tuned"
+    lrmt_jax.run(config("pseudo", folder, **QUICK, teachers=taught, pseudo__pairs="3000,1000"), tmp_path, "teachers")
+    shutil.rmtree(origin)
     done = lrmt_jax.run(config("pseudo", folder, **QUICK, teachers=taught, pseudo__pairs="3000,1000"), tmp_path)
     real = [len(set(text(tmp_path, f"text/corpus/mono.{language}"))) for language in ("en", "fr")]
     backward, forward = done["synthetic_pairs"].values()
@@ -177,6 +205,7 @@ def test_table_6_has_both_directions(folder, tmp_path, monkeypatch):
     ]
     outputs = Translator.load(tmp_path, system=3, source="en").translate(text(folder, "test.en"))
     assert outputs == text(tmp_path, "systems/student-reverse/test.hyp")
+    assert table[1]["supervision"] == "60 dev pairs for a lexicon; 30 dev pairs for tuning"
     assert table[2]["reverse"]["test"] == results(tmp_path / "systems" / "student-reverse")["test"]
     assert Translator.load(tmp_path, target="fr").description.source == "en"
 
@@ -188,6 +217,7 @@ def test_table_6_has_both_directions(folder, tmp_path, monkeypatch):
         ("nict", "*", {"teachers": "usmt,unmt"}, "must be unmt and then usmt"),
         ("nict", "*", {"reranking__beams": "5,wide"}, "must be whole numbers"),
         ("nict", "*", {"model__width": 30}, "a multiple of model.heads"),
+        ("nict", "*", {"train__metric": "loss"}, "bleu or chrf"),
         ("pseudo", "*", {"pseudo__pairs": "5"}, "for each of the 2 teachers"),
         ("pseudo", "*", {"teachers": "nowhere"}, "is not a run folder"),
         ("nict_distant", "mono.*", {}, "needs a dev set or --config.data.lexicon"),

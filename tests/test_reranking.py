@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lrmt_jax.data.sample.corpus import parts
-from lrmt_jax.pipelines import nict, synthesis
+from lrmt_jax.pipelines import chain, synthesis
 from lrmt_jax.reranking.features import FLOOR, NAMES, lexical_scores
 from lrmt_jax.reranking.reranker import Candidates, tune
 
@@ -46,7 +46,7 @@ def test_a_reranker_that_loses_is_not_kept():
 
 
 def test_the_held_out_part_of_a_dev_set():
-    assert [nict.held_out(3000, pairs) for pairs in (16_573, 1014, 14, 0)] == [3000, 338, 14, 0]
+    assert [chain.held_out(3000, pairs) for pairs in (16_573, 1014, 14, 0)] == [3000, 338, 14, 0]
 
 
 @given(st.integers(1, 40), st.integers(0, 50), st.floats(0, 0.99))

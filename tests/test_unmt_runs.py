@@ -125,6 +125,12 @@ def test_resuming_equals_an_undisturbed_run(halves, short, tmp_path, monkeypatch
     assert outcome(tmp_path) == outcome(short)
 
 
+def test_a_parents_parallel_text_is_owned_up_to(halves, short, tmp_path):
+    settings = SHORT | {"init_from": short, "unmt__selection": "round_trip"}
+    lrmt_jax.run(config("unmt", halves, **settings), tmp_path, "encode")
+    assert json.loads((tmp_path / "encode" / "done.json").read_text())["result"]["supervision"].startswith("16 dev")
+
+
 def test_the_papers_recipe_runs_with_no_pairs_at_all(halves, tmp_path):
     small = {"model__width": 16, "model__feed_forward": 16, "model__encoder_layers": 1, "model__decoder_layers": 1}
     small |= {"pretraining__steps": 2, "pretraining__batch_tokens": 256, "train__steps": 4, "train__batch_tokens": 64}

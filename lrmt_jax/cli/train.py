@@ -82,6 +82,8 @@ def main(args: argparse.Namespace) -> None:
         print(f"Parallel text used: {results['supervision']}")
     if results.get("mapping", {}).get("failed"):
         print("The mapping of word vectors seems to have failed, so expect little of the translations.")
+    for fault in results.get("weak_teachers", ()):
+        print(f"A teacher is of little use, {fault}.")
     if "collapse" in results:
         print(f"The model has collapsed: {results['collapse']}.")
     if "failure" in results:

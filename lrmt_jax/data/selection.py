@@ -73,7 +73,7 @@ def select_text(
         write_lines(folder / f"{name}.source", (source for source, _ in pairs))
         write_lines(folder / f"{name}.target", (target for _, target in pairs))
         counts.setdefault(name, {KEPT: len(pairs)})
-    np.save(folder / "trained.npy", _union(trained))
+    np.save(folder / "trained.npy", union(trained))
     return {name: counts[name] for name in ("train", *helper_names, "dev", "test")}
 
 
@@ -162,7 +162,7 @@ def _keys(pairs: Sequence[Pair]) -> np.ndarray:
     return np.frombuffer(b"".join(sentence_key(side) for pair in pairs for side in pair), _KEY).reshape(-1, 2)
 
 
-def _union(arrays: Sequence[np.ndarray]) -> np.ndarray:
+def union(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """`np.unique` of them all, sorted in place: NumPy's own takes several times the memory."""
     hashes = np.concatenate(arrays)
     hashes.sort()

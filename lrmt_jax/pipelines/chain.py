@@ -3,20 +3,22 @@
 import copy
 import dataclasses
 import logging
+import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
+from lrmt_jax.data.cleaning import sentence_key
 from lrmt_jax.data.text import read_aligned, write_lines
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines import preparation, sizing
+from lrmt_jax.pipelines import preparation, resuming, sizing
 from lrmt_jax.pipelines.children import child_config
 from lrmt_jax.pipelines.context import Run
-from lrmt_jax.pipelines.settings import update
+from lrmt_jax.pipelines.settings import flatten, update
 from lrmt_jax.pipelines.vocabularies import SIDES
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.journal import Journal
@@ -24,16 +26,24 @@ from lrmt_jax.storage.run_folder import stage
 
 log = logging.getLogger(__name__)
 LEAST_MINUTES = 0.5  # of a stage, however late it begins
+FEWEST_PAIRS = 15  # in a dev set that is divided
 
 
-def _write_corpus(run: Run, held_out: Callable[[int], int], folder: Path) -> dict[str, int]:
+def held_out(most: int, pairs: int) -> int:
+    """How many of a dev set's first pairs no model trains on."""
+    return pairs if pairs < FEWEST_PAIRS else most if pairs >= 2 * most else pairs // 3
+
+
+def _write_corpus(run: Run, divided: bool, folder: Path) -> dict[str, int]:
     """The text stage, and from it a corpus folder for the stages. Returns the number of lines in each part."""
     config, corpus = run.config, folder / "corpus"
     kept = {part: fates["kept"] for part, fates in preparation.select(run, config.monolingual.lines, folder).items()}
     dev, counts = preparation.read_part(run.folder, "dev"), {}
     corpus.mkdir()
-    held = held_out(len(dev))
-    parts = {"dev": dev[:held], "fine-tuning": dev[held:], "test": preparation.read_part(run.folder, "test")}
+    held = held_out(config.reranking.pairs, len(dev)) if divided else len(dev)
+    parts = {"dev": dev[:held], "test": preparation.read_part(run.folder, "test")}
+    scored = {sentence_key(line) for pairs in parts.values() for pair in pairs for line in pair}
+    parts["fine-tuning"] = [pair for pair in dev[held:] if scored.isdisjoint(map(sentence_key, pair))]
     for i, side in enumerate(SIDES):
         language = config.data[side]
         for part in (part for part, pairs in parts.items() if pairs):
@@ -48,8 +58,8 @@ def _write_corpus(run: Run, held_out: Callable[[int], int], folder: Path) -> dic
     return counts | {part: len(pairs) for part, pairs in parts.items()} | {"pairs": kept["train"]}
 
 
-def select(run: Run, held_out: Callable[[int], int] = lambda pairs: pairs) -> dict[str, int]:
-    """Of the dev set's pairs, the first `held_out` are the stages' dev set, and the rest are for fine-tuning."""
+def select(run: Run, divided: bool = False) -> dict[str, int]:
+    """If the dev set is `divided`, its head is the stages' dev set, and the rest may be trained on."""
     config = run.config
     if config.init_from:
         raise UserError(f"{config.name} trains several networks, so it takes --config.teachers, not init_from")
@@ -57,7 +67,7 @@ def select(run: Run, held_out: Callable[[int], int] = lambda pairs: pairs) -> di
         sizing.size_to_corpus(copy.deepcopy(config), 1, 1, 1, 1)
     sizing.size_to_budget(config)
     inputs = [run.data, config.data.limit, config.seed, config.monolingual.lines, config.reranking.pairs]
-    counts = stage(run.folder / "text", inputs, partial(_write_corpus, run, held_out))
+    counts = stage(run.folder / "text", inputs, partial(_write_corpus, run, divided))
     run.journal.mark_time()
     return counts
 
@@ -89,25 +99,48 @@ class Chain:
         config.data.update(train="", dev="", test="", columns="", encoding="utf-8", limit=None)
         return config
 
-    def launch(self, name: str, config: ConfigDict, timed: bool = True) -> Path:
-        """Runs a stage unless it has finished. Its budget is a share of what is left when it begins, decided once."""
+    def launch(self, name: str, config: ConfigDict, continues: bool = False) -> Path:
+        """Runs a stage unless it has finished. Its budget is a share of what is left when it begins.
+
+        That is decided once, unless the stage `continues` under a larger budget. One that has no cost is not timed.
+        """
         run, folder = self.run, self.run.folder / "systems" / name
+
+        def spent() -> float:
+            return Journal(folder, time.monotonic()).seconds()
 
         def plan(_: Path) -> dict[str, Any]:
             now, minutes = run.journal.seconds(), None
-            if run.config.minutes and timed:
+            if run.config.minutes and name in self.costs:
                 later = list(self.costs.values())[list(self.costs).index(name) :]
-                minutes = max(LEAST_MINUTES, (run.config.minutes - now / 60) * later[0] / sum(later))
-            return {"begun": now, "budget": {"minutes": minutes, "train.steps": config.train.steps}}
+                share = max(LEAST_MINUTES, (run.config.minutes - now / 60) * later[0] / sum(later))
+                before = read_json(folder / "config.json")["minutes"] if (folder / "config.json").exists() else 0
+                minutes = max(spent() / 60 + share, before or 0)
+            return {"begun": now - spent(), "budget": {"minutes": minutes, "train.steps": config.train.steps}}
 
-        planned = stage(run.folder / "systems" / "plans" / name, None, plan)
-        if not (folder / "results.json").exists():
+        budget = [run.config.minutes, run.config.train.steps] if continues else None
+        planned = stage(run.folder / "systems" / "plans" / name, budget, plan)
+        update(config, planned["budget"])
+        if not (folder / "results.json").exists() or _budget(folder) != planned["budget"]:
             log.info(f"Stage {name}")
             run.journal.mark_time()
-            update(config, planned["budget"])
             run.launch(config, folder, "evaluate")
-        run.journal.catch_up(planned["begun"] + Journal(folder, time.monotonic()).seconds())
+        run.journal.catch_up(planned["begun"] + spent())
         return folder
+
+    def forget(self, name: str) -> None:
+        for folder in (self.run.folder / "systems", self.run.folder / "systems" / "plans"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def _budget(folder: Path) -> dict[str, Any]:
+    saved = flatten(read_json(folder / "config.json"))
+    return {key: saved[key] for key in resuming.BUDGETS}
+
+
+def version(folder: Path) -> Any:
+    """It changes when a stage trains on."""
+    return Journal(folder, 0).lines()[-1:]
 
 
 def results_of(folder: Path) -> dict[str, Any]:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
+from lrmt_jax.data.selection import union
 from lrmt_jax.pipelines import resuming
 from lrmt_jax.pipelines.comparison import compare_systems
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import check, flatten, load_config, update
-from lrmt_jax.storage.files import read_json
-from lrmt_jax.storage.run_folder import copy_model, is_combination
+from lrmt_jax.storage.files import read_json, replacing
+from lrmt_jax.storage.run_folder import copy_model, is_combination, write_record
 
 NOT_PASSED = ("name", "pipeline", "table", "teachers")
 
@@ -27,7 +28,6 @@ def child_config(run: Run, system: str, installed: str) -> ConfigDict:
     changed |= resuming.request(run.config).keys() & resuming.FREE
     child = load_config(system if ":" in system else system + colon + variant)
     changed -= {"vectors.kind"} if child.vectors.kind == "none" else set()  # A baseline stays one.
-    changed |= {"train.steps"} if run.config.train.steps or run.config.minutes else set()
     update(child, {key: settings[key] for key in changed if key.split(".")[0] not in NOT_PASSED})
     check(child)
     return child
@@ -44,14 +44,20 @@ def compared(folder: Path, rows: Sequence[dict[str, Any]], tokenized: bool = Fal
     return table
 
 
-def adopt(system: Path, folder: Path) -> None:
-    """Lets `folder` translate, and be a parent or a teacher, as that system does."""
+def copy_system(system: Path, folder: Path) -> None:
+    if not (folder / "run.json").exists():
+        write_record(folder)
     if is_combination(system):
         from lrmt_jax.reranking.combination import gather
 
         gather(system, folder)
     else:
         copy_model(system, folder)
+
+
+def adopt(system: Path, folder: Path) -> None:
+    """Lets `folder` translate, and be a parent or a teacher, as that system does."""
+    copy_system(system, folder)
     for name in ("dev.hyp", "test.hyp"):
         shutil.copyfile(system / name, folder / name)
     (folder / "text").mkdir(exist_ok=True)
@@ -61,4 +67,6 @@ def adopt(system: Path, folder: Path) -> None:
 def note_trained(folder: Path, systems: Sequence[Path]) -> None:
     """Adds the pairs that those trained on to the ones that no child of `folder` is tested on."""
     files = [run / "text" / "trained.npy" for run in (folder, *systems)]
-    np.save(files[0], np.unique(np.concatenate([np.load(file) for file in files if file.exists()])))
+    hashes = union([np.load(file) for file in files if file.exists()])
+    with replacing(files[0]) as file:
+        np.save(file, hashes)

@@ -4,19 +4,19 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines import induction, starts, teachers
+from lrmt_jax.pipelines import induction, teachers, unmt
 from lrmt_jax.pipelines.chain import Chain, results_of
+from lrmt_jax.pipelines.children import copy_system
 from lrmt_jax.pipelines.synthesis import spread, synthesise, teachers_beam
 from lrmt_jax.pipelines.teachers import TRAINED_HERE, supervision_of, together
 from lrmt_jax.pipelines.validation import supervision
 from lrmt_jax.storage.files import write_json
-from lrmt_jax.storage.run_folder import copy_model, stage
+from lrmt_jax.storage.run_folder import stage
 from lrmt_jax.translator import Translator
 
 # Shares of a budget. The synthesis is all teachers' translating, which takes as long as it takes.
@@ -41,17 +41,19 @@ class Lesson:
         return (pair[::-1] for pair in pairs) if self.language == source else pairs
 
 
-def check(config: ConfigDict, counts: dict[str, int]) -> None:
+def check(chain: Chain) -> None:
     """What would otherwise show only after the first teacher has been trained."""
+    config, counts = chain.run.config, chain.counts
     names, numbers = config.teachers, [*config.pseudo.pairs]
     if not names or len(set(names)) < len(names):
         raise UserError("--config.teachers must name usmt, unmt or run folders, each once")
     if numbers and not (len(numbers) == len(names) and all(str(n).isdecimal() and int(n) for n in numbers)):
         raise UserError(f"--config.pseudo.pairs needs a whole number above 0 for each of the {len(names)} teachers")
-    starts.chosen(config)
+    if "unmt" in names:
+        unmt.check(chain.config("unmt"))
     induction.check(config, counts["dev"])
     languages = config.data.source, config.data.target
-    for folder in teachers.given(config):
+    for folder in () if chain.run.begun else teachers.given(config):
         language = languages[teachers.translates(folder, *languages[::-1])]
         if not counts[f"mono.{language}"]:
             raise UserError(f"the teacher {folder} needs text in mono.{language}, in --config.data.dir")
@@ -71,8 +73,8 @@ def find_teachers(chain: Chain) -> list[Path]:
     names, found = chain.run.config.teachers, {}
 
     def copy(origin: Path, folder: Path) -> None:
-        copy_model(origin, folder)
-        write_json(folder / "results.json", {"supervision": supervision_of(origin)})
+        copy_system(origin, folder)
+        write_json(folder / "results.json", {"supervision": supervision_of(origin)} | teachers.warnings([origin]))
 
     for number, name in enumerate(names, 1):
         if name not in TRAINED_HERE:
@@ -122,6 +124,7 @@ def label(folder: Path, labels: Sequence[str]) -> Path:
 
 
 def student(chain: Chain, name: str, taught: Sequence[Lesson], reverse: bool = False, seed: int = 0) -> Path:
+    """A larger budget continues it, unless it is a round's, whose translations have been used."""
     config = student_config(chain, reverse)
     languages = config.data.source, config.data.target
     folder = (
@@ -136,7 +139,8 @@ def student(chain: Chain, name: str, taught: Sequence[Lesson], reverse: bool = F
     stage(folder, [lesson.count for lesson in taught], merge)
     config.seed, config.data.train = config.seed + seed, str(folder / "train")
     chosen = supervision(dev_pairs_for_choosing_the_weights=chain.counts["dev"])
-    return label(chain.launch(name, config), [*(supervision_of(lesson.teacher) for lesson in taught), chosen])
+    trained = chain.launch(name, config, continues=name not in round_costs(config))
+    return label(trained, [*(supervision_of(lesson.teacher) for lesson in taught), chosen])
 
 
 def further_rounds(chain: Chain, taught: Sequence[Lesson]) -> Sequence[Lesson]:
@@ -146,8 +150,3 @@ def further_rounds(chain: Chain, taught: Sequence[Lesson]) -> Sequence[Lesson]:
         backward = student(chain, f"round-{number}-reverse", lessons(chain, [forward], reverse=True), reverse=True)
         taught = lessons(chain, [backward])
     return taught
-
-
-def warnings(folders: Sequence[Path]) -> dict[str, Any]:
-    """What the teachers have reported of their mapping, and of a collapse."""
-    return {key: value for run in folders for key, value in results_of(run).items() if key in ("mapping", "collapse")}

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,67 +11,62 @@ from lrmt_jax.data.quotes import learn_quotes
 from lrmt_jax.data.text import read_lines
 from lrmt_jax.errors import UserError
 from lrmt_jax.pipelines import distilling, sizing, teachers
-from lrmt_jax.pipelines.chain import Chain, select
+from lrmt_jax.pipelines.chain import FEWEST_PAIRS, Chain, select, version
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.rows import Row, add_row, finish
-from lrmt_jax.pipelines.validation import supervision
 from lrmt_jax.storage.files import read_json
-from lrmt_jax.storage.run_folder import is_phrase_based
+from lrmt_jax.storage.run_folder import is_phrase_based, stage
 from lrmt_jax.translator import MAX_BEAM
 
 log = logging.getLogger(__name__)
 STAGES = ("text", "teachers", "students", "evaluate")
-FEWEST_PAIRS = 15  # in a dev set that is divided
-# Shares of a budget, beside `distilling.COSTS`. The rest is for each student's reranking and fine-tuning.
-SINGLE_TEACHER_COST, REST_COST = 6.0, 4.0
-
-
-def held_out(most: int, pairs: int) -> int:
-    """How many of a dev set's first pairs no model trains on."""
-    return pairs if pairs < FEWEST_PAIRS else most if pairs >= 2 * most else pairs // 3
+# Shares of a budget, beside `distilling.COSTS`. Fine-tuning and reranking cost each student REST_COST, or more where
+# the dev and test sets have over REST_BYTES of target text.
+SINGLE_TEACHER_COST, REST_COST, REST_BYTES, MOST_REST_COST = 6.0, 3.0, 100_000, 12.0
+FINE_TUNING_SHARE = 0.2  # of the tokens that a student with a budget has trained on, at most
 
 
 def _check(chain: Chain) -> None:
-    config = chain.run.config
-    if not config.reranking.beams or not all(
-        str(n).isdecimal() and 0 < int(n) <= MAX_BEAM for n in config.reranking.beams
-    ):
+    config, beams = chain.run.config, chain.run.config.reranking.beams
+    if not (beams and all(str(beam).isdecimal() and 0 < int(beam) <= MAX_BEAM for beam in beams)):
         raise UserError(f"--config.reranking.beams must be whole numbers from 1 to {MAX_BEAM}, with commas between")
-    kinds = [
-        name == "usmt" or (name != "unmt" and is_phrase_based(Path(name).expanduser())) for name in config.teachers
-    ]
-    if kinds != [False, True] or not all(distilling.is_two_way(chain, run) for run in teachers.given(config)):
+    folders = {name: Path(name).expanduser() for name in config.teachers if name not in teachers.TRAINED_HERE}
+    kinds = [is_phrase_based(folders[name]) if name in folders else name == "usmt" for name in config.teachers]
+    if kinds != [False, True] or not all(distilling.is_two_way(chain, run) for run in folders.values()):
         raise UserError(f"--config.teachers of {config.name} must be unmt and then usmt, or finished runs of those")
 
 
 def _fine_tune(chain: Chain, student: Path) -> Path:
     config, parent = distilling.student_config(chain), ConfigDict(read_json(student / "config.json"))
-    settings, pairs = config.fine_tuning, chain.corpus / "fine-tuning"
-    tokens = Path(f"{pairs}.{config.data.target}").stat().st_size / sizing.BYTES_PER_TOKEN
-    steps = math.ceil(settings.epochs * tokens / settings.batch_tokens)
+    settings, pairs, name = chain.run.config.fine_tuning, chain.corpus / "fine-tuning", f"{student.name}-fine-tuned"
+    tokens = settings.epochs * Path(f"{pairs}.{config.data.target}").stat().st_size / sizing.BYTES_PER_TOKEN
+    trained = version(student)
+    if parent.minutes:
+        tokens = min(tokens, FINE_TUNING_SHARE * trained[0]["target_tokens"])
+    steps = math.ceil(tokens / settings.batch_tokens)
     config.update(init_from=str(student), seed=parent.seed)
     config.data.train, config.model.dropout = str(pairs), parent.model.dropout
-    config.train.update(
-        steps=steps, validate_every=math.ceil(steps / 5), batch_tokens=settings.batch_tokens, accumulate=1
-    )
+    config.train.update(steps=steps, validate_every=-(-steps // 5), batch_tokens=settings.batch_tokens, accumulate=1)
     config.optimizer.update(learning_rate=settings.rate * parent.optimizer.learning_rate)
     config.optimizer.update(schedule="linear", warmup=steps // 10)
-    used = supervision(other_dev_pairs_for_fine_tuning=chain.counts["fine-tuning"]).replace(
-        "fine tuning", "fine-tuning"
-    )
-    tuned = chain.launch(f"{student.name}-fine-tuned", config, timed=False)
-    return distilling.label(tuned, [teachers.supervision_of(student), used])
+    # It starts again when its student has trained on.
+    stage(student.parent / "plans" / f"{name}-parent", trained, lambda _: chain.forget(name))
+    used = f"{chain.counts['fine-tuning']:,} other dev pairs for fine-tuning"
+    return distilling.label(chain.launch(name, config), [teachers.supervision_of(student), used])
 
 
 def pipeline(run: Run) -> dict[str, Any] | None:
     config, names = run.config, [f"student-{number}" for number in range(1, run.config.pseudo.students + 1)]
-    counts = select(run, partial(held_out, config.reranking.pairs))
+    counts = select(run, divided=True)
     singles = {"student-of-unmt": SINGLE_TEACHER_COST, "student-of-usmt": SINGLE_TEACHER_COST}
     costs = distilling.teacher_costs(config) | singles | distilling.round_costs(config)
-    costs |= dict.fromkeys(names, distilling.COSTS["student"]) | {"rest": REST_COST * len(names)}
+    scored = sum(path.stat().st_size for path in (run.folder / "text").glob("*.target"))
+    rest = min(MOST_REST_COST, REST_COST * max(1, scored / REST_BYTES))
+    costs |= dict.fromkeys(names, distilling.COSTS["student"]) | {"rest": rest * len(names)}
     chain = Chain(run, counts, costs)
-    distilling.check(config, counts)
-    _check(chain)
+    distilling.check(chain)
+    if not run.begun:
+        _check(chain)
     if not counts["fine-tuning"]:
         log.warning(f"Reranking and fine-tuning need a dev set of {FEWEST_PAIRS} pairs, so their rows are left out.")
     if run.until == "text":
@@ -106,4 +100,4 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         add(10, Row("Fine-tuned, reranked, quotes fixed", tuned, phrase_based=[usmt], quotes=quotes))
     else:
         add(9, Row("Ensemble, quotes fixed", students, quotes=quotes))
-    return finish(chain, rows, rows[-1], **distilling.warnings([unmt, usmt]))
+    return finish(chain, rows, rows[-1], **teachers.warnings([unmt, usmt]))

@@ -7,6 +7,7 @@ from lrmt_jax.pipelines import distilling, induction
 from lrmt_jax.pipelines.chain import Chain, select
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.rows import Row, add_row, finish
+from lrmt_jax.pipelines.teachers import warnings
 from lrmt_jax.pipelines.validation import supervision
 
 STAGES = ("text", "teachers", "evaluate")
@@ -14,7 +15,7 @@ WAYS = {"": False, "-reverse": True}
 
 
 def pipeline(run: Run) -> dict[str, Any] | None:
-    config, counts = run.config, select(run)
+    config, counts = run.config, select(run, divided=True)
     if not (counts["dev"] or run.corpus.lexicon):
         raise UserError(f"{config.name} supervises a mapping, so it needs a dev set or --config.data.lexicon")
     induction.check(config, dev_pairs=1)
@@ -28,6 +29,8 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     unaided, aided = chain.config("usmt"), chain.config("usmt")
     unaided.data.lexicon, unaided.usmt.dev_lexicon = "", False
     aided.usmt.update(dev_lexicon=counts["dev"] > 0, mapping=config.usmt.supervised_mapping, seed_words="none")
+    if counts["fine-tuning"]:  # The rows are compared on the rest, which gives no lexicon and no weights.
+        unaided.data.dev = aided.data.dev = str(chain.corpus / "fine-tuning")
     first, teacher = chain.launch("usmt", unaided), chain.launch("usmt-supervised", aided)
     rows = [add_row(chain, 1, Row("USMT, unsupervised mapping", [first], [first]))]
     rows.append(add_row(chain, 2, Row("USMT, supervised mapping", [teacher], [teacher])))
@@ -40,14 +43,12 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     )
     rows.append(add_row(chain, 3, Row("Student of row 2", [forward], [backward])))
     if counts["pairs"]:
-        used, trained = (
-            supervision(training_pairs=counts["pairs"], dev_pairs_for_choosing_the_weights=counts["dev"]),
-            [],
-        )
+        used = supervision(training_pairs=counts["pairs"], dev_pairs_for_choosing_the_weights=counts["dev"])
+        trained = []
         for way, reverse in WAYS.items():
             supervised = distilling.student_config(chain, reverse)
             supervised.data.train = str(chain.corpus / "pairs")
-            trained.append(distilling.label(chain.launch(f"supervised{way}", supervised), [used]))
+            trained.append(distilling.label(chain.launch(f"supervised{way}", supervised, continues=True), [used]))
         rows.append(add_row(chain, 4, Row("Supervised", trained[:1], trained[1:])))
     best = max(reversed(rows), key=lambda row: (row["dev"] or {}).get("bleu", 0))
-    return finish(chain, rows, best, **{"best": best["runs"][0]} if counts["dev"] else {})
+    return finish(chain, rows, best, **warnings([teacher]), **{"best": best["runs"][0]} if counts["dev"] else {})

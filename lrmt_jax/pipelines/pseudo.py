@@ -7,6 +7,7 @@ from lrmt_jax.pipelines import distilling
 from lrmt_jax.pipelines.chain import Chain, results_of, select
 from lrmt_jax.pipelines.children import adopt
 from lrmt_jax.pipelines.context import Run
+from lrmt_jax.pipelines.teachers import warnings
 from lrmt_jax.pipelines.validation import evaluate
 
 STAGES = ("text", "teachers", "evaluate")
@@ -14,13 +15,13 @@ STAGES = ("text", "teachers", "evaluate")
 
 def pipeline(run: Run) -> dict[str, Any] | None:
     config, counts = run.config, select(run)
-    distilling.check(config, counts)
+    costs = distilling.teacher_costs(config) | distilling.round_costs(config)
+    chain = Chain(run, counts, costs | {"student": 2 * distilling.COSTS["student"]})
+    distilling.check(chain)
     if run.until == "text":
         return None
 
     run.commit()
-    costs = distilling.teacher_costs(config) | distilling.round_costs(config)
-    chain = Chain(run, counts, costs | {"student": 2 * distilling.COSTS["student"]})
     teachers = distilling.find_teachers(chain)
     if run.until == "teachers":
         return None
@@ -31,4 +32,6 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     shutil.copyfile(student / "metrics.jsonl", run.folder / "metrics.jsonl")
     # Without a dev or test set, the student's own scores are on synthetic pairs.
     pairs = {lesson.teacher.name: lesson.count for lesson in taught}
-    return evaluate(run.folder, supervision=results_of(student)["supervision"], synthetic_pairs=pairs)
+    return evaluate(
+        run.folder, supervision=results_of(student)["supervision"], synthetic_pairs=pairs, **warnings(teachers)
+    )

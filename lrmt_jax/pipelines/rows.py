@@ -10,7 +10,7 @@ from typing import Any
 from lrmt_jax.data.quotes import Quotes
 from lrmt_jax.data.text import write_lines
 from lrmt_jax.metrics import score
-from lrmt_jax.pipelines.chain import Chain, results_of
+from lrmt_jax.pipelines.chain import Chain, results_of, version
 from lrmt_jax.pipelines.children import adopt, compared, note_trained
 from lrmt_jax.pipelines.teachers import supervision_of, together
 from lrmt_jax.pipelines.validation import evaluate, supervision
@@ -93,7 +93,11 @@ def _write(chain: Chain, row: Row, folder: Path) -> None:
 def add_row(chain: Chain, number: int, row: Row) -> dict[str, Any]:
     """Scores it as soon as it can be, so that an unfinished chain shows how far it has come."""
     place = f"systems/row-{number}"
-    stage(chain.run.folder / place, None, lambda folder: _write(chain, row, folder))
+    stage(
+        chain.run.folder / place,
+        [version(run) for run in (*row.members, *row.reverse)],
+        lambda folder: _write(chain, row, folder),
+    )
     chain.run.journal.mark_time()
     results = results_of(chain.run.folder / place)
     log.info(f"Row {number}, {row.name}" + (f": dev BLEU {results['dev']['bleu']:.1f}" if results["dev"] else ""))

@@ -55,6 +55,15 @@ def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
     return parent and parent.facing(config.data.source, config.data.target)
 
 
+def _teachers(config: ConfigDict, run: Path) -> dict[str, str]:
+    """Their fingerprints. Once a run has begun, those of the same names may be deleted or trained further."""
+    record = read_json(run / "run.json") if (run / "run.json").exists() and (run / "config.json").exists() else {}
+    names = {f"teacher {i}'s": name for i, name in enumerate(config.teachers, 1)}
+    if "request" in record and read_json(run / "config.json").get("teachers") == list(config.teachers):
+        return {key: record["data"][key] for key in names}
+    return {key: teachers.fingerprint(name) for key, name in names.items()}
+
+
 def _fingerprints(corpus: CorpusFiles, parent: SavedModel | None) -> dict[str, str]:
     parts: dict[str, Any] = {"train": corpus.train, "dev": corpus.dev, "test": corpus.test, "lexicon": corpus.lexicon}
     parts |= {f"helper-{i}": files for i, files in enumerate(corpus.helpers)}
@@ -90,7 +99,7 @@ def run(
     parent, request = _parent(config, folder), resuming.request(config)
     # Before the claim, so that a mistyped path leaves no folder behind.
     corpus = None if preparation.uses_sample(config) else preparation.find_data(config, config.data.dir)
-    taught = {f"teacher {i}'s": teachers.fingerprint(name) for i, name in enumerate(config.teachers, 1)}
+    taught = _teachers(config, folder)
     with claim(folder) as record:
         journal, begun = Journal(folder, started), "request" in record
         if begun:

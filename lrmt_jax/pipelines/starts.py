@@ -91,9 +91,7 @@ def _teacher(run: Run) -> Path:
 
 
 def train_teacher(run: Run, word_by_word: bool) -> dict[str, Any]:
-    """Unless one is given, a phrase-based run in `teacher/`, tuned without parallel text. Returns its results."""
-    if run.config.teachers:
-        return {"supervision": teachers.supervision_of(_teacher(run))}
+    """A phrase-based run in `teacher/`, tuned without parallel text. Returns its results."""
     if not (run.folder / "teacher" / "results.json").exists():
         log.info("Training the phrase-based teacher")
         config = copy.deepcopy(run.config)

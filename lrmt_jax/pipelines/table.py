@@ -30,6 +30,8 @@ def _configs(run: Run) -> dict[str, dict[str, ConfigDict]]:
         for seed in range(config.seed, config.seed + config.table.seeds):
             child = child_config(run, system, "sharing_table")
             child.update(seed=seed, minutes=minutes)
+            if config.train.steps or minutes:
+                child.train.steps = config.train.steps
             if child.pipeline == config.pipeline:
                 raise UserError(f"--config.table.systems names {system}, which is a table itself")
             systems[name][f"systems/{name}-{seed}"] = child

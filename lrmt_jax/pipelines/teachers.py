@@ -24,7 +24,8 @@ def fingerprint(name: str) -> str:
         return name
     digest, folder = hashlib.sha256(), Path(name).expanduser()
     read_record(folder)
-    for path in sorted(path for path in (folder / "model").rglob("[!.]*") if path.is_file()):
+    # The translations tell apart rows of tables, whose models are elsewhere.
+    for path in sorted(path for path in [*folder.glob("model/**/[!.]*"), folder / "test.hyp"] if path.is_file()):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
@@ -42,12 +43,25 @@ def translates(folder: Path, source: str, target: str) -> bool:
         return False
 
 
+def _results(folder: Path) -> dict[str, Any]:
+    return read_json(folder / "results.json") if (folder / "results.json").exists() else {}
+
+
 def supervision_of(folder: Path) -> str:
-    """The parallel text that any run has used."""
-    results: dict[str, Any] = read_json(folder / "results.json") if (folder / "results.json").exists() else {}
-    trained = folder / "text" / "trained.npy"
-    pairs = f"{len(np.load(trained)):,}" if trained.exists() else "an unknown number of"
-    return results.get("supervision", f"{pairs} training pairs of a teacher")
+    """The parallel text that any run has used. An unsupervised one says so itself, once it is finished."""
+    results, trained = _results(folder), folder / "text" / "trained.npy"
+    if results and trained.exists() and "supervision" not in results:
+        return f"{len(np.load(trained)):,} training pairs of an earlier run"
+    return results.get("supervision", "an unknown amount, in an earlier run")
+
+
+def warnings(folders: Sequence[Path]) -> dict[str, Any]:
+    """Any failed mapping, and in `weak_teachers` what else has gone wrong with them."""
+    reports = {folder.name: _results(folder) for folder in folders}
+    faults = [f"{name}: {own[key]}" for name, own in reports.items() for key in ("collapse", "failure") if key in own]
+    faults += [fault for own in reports.values() for fault in own.get("weak_teachers", ())]
+    failed = [own["mapping"] for own in reports.values() if own.get("mapping", {}).get("failed")]
+    return ({"mapping": failed[0]} if failed else {}) | ({"weak_teachers": faults} if faults else {})
 
 
 def together(labels: Sequence[str]) -> str:

@@ -22,11 +22,9 @@ SIGNS = {
 }
 
 
-def advice(start: Collection[str]) -> str:
-    other = "" if "phrases" in start else "--config.unmt.start=phrases, "
-    return (
-        f"in a new --workdir, try {other}a larger --config.minutes, more text, or a word list in --config.data.lexicon"
-    )
+def advice(start: Collection[str], taught: bool) -> str:
+    first = "a word list in --config.data.lexicon" if "phrases" in start else "--config.unmt.start=phrases"
+    return f"in a new --workdir, try {'a better teacher' if taught else first}, more text, or a larger --config.minutes"
 
 
 def collapse(figures: Mapping[str, Any]) -> str:

@@ -39,24 +39,28 @@ FEWEST_LINES, HELD_OUT = 20, 500  # of each language
 COUNTED = 5_000_000  # tokens of each language, for telling the two apart
 
 
-def _check(config: ConfigDict) -> None:
+def check(config: ConfigDict) -> None:
     chosen = starts.chosen(config)
     monolingual.check(config, "masked_lm" in chosen or config.monolingual.masked_lm > 0)
     if chosen & {"words", "phrases", "vectors"}:
         induction.check(config, dev_pairs=1)
-    given, ways = (
-        teachers.given(config),
-        [(config.data.source, config.data.target), (config.data.target, config.data.source)],
-    )
-    usable = len(given) == 1 and "phrases" in chosen and all(teachers.translates(given[0], *way) for way in ways)
-    if config.teachers and not (usable and len(config.teachers) == 1):
-        raise UserError(
-            f"--config.teachers of {config.name} is one run that translates both ways, for unmt.start=phrases"
-        )
     if not config.monolingual.back_translation:
         raise UserError(f"--config.monolingual.back_translation must be more than 0, or {config.name} can't translate")
     if config.train.metric == "loss":
         raise UserError(f"{config.name} needs --config.train.metric=bleu or chrf")
+
+
+def _inheritance(run: Run) -> dict[str, Any]:
+    """What the run must remember of a parent or a given teacher, which may be gone when it resumes."""
+    config, given = run.config, teachers.given(run.config)
+    source, target = config.data.source, config.data.target
+    usable = len(given) == len(config.teachers) == 1 and "phrases" in starts.chosen(config)
+    ways = (source, target), (target, source)
+    if config.teachers and not (usable and all(teachers.translates(given[0], *way) for way in ways)):
+        raise UserError("--config.teachers of unmt is one run that translates both ways, for unmt.start=phrases")
+    earlier = [*given, *[Path(config.init_from)] * bool(config.init_from)]
+    languages = max(2, run.parent.description.network["languages"] if run.parent else 0)
+    return {"languages": languages, "supervision": teachers.together(list(map(teachers.supervision_of, earlier)))}
 
 
 def _held_out(run: Run) -> list[list[str]]:
@@ -104,7 +108,7 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
     size, held_out = len(blank.target_vocabulary), _held_out(run)
     evidence = language_evidence(texts.target.tokens[:COUNTED], texts.source.tokens[:COUNTED], size)
     probes = list(zip(*validation_pairs(folder), strict=True)) if on_dev else held_out
-    judge = Judge(probes, on_dev, config.train.metric, evidence, advice(chosen))
+    judge = Judge(probes, on_dev, config.train.metric, evidence, advice(chosen, bool(config.teachers)))
     translation = networks.translation(config, network)
     validated = sum(map(len, probes)) * (1 if on_dev else 2)
     evaluated = 3 * sum(len(read_part(folder, part)) for part in ("dev", "test"))
@@ -126,13 +130,15 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
     count = sum(x.size for x in params.values())
     log.info(f"{config.model.architecture} with {count:,} parameters, in {translation.model.config.precision}")
     notes: dict[str, Any] = {}
-    if chosen & {"words", "phrases"}:
+    warming = bool(chosen & {"words", "phrases"})
+    if warming and not config.teachers:
         notes["teacher"] = starts.train_teacher(run, "words" in chosen)
+        notes["mapping"] = notes["teacher"]["mapping"]
     if "vectors" in chosen:
         notes["mapping"] = joint_vectors.start_from_vectors(run, inputs, params)
     if "masked_lm" in chosen:
         params = starts.pretrain(run, params, encoded, make_job)
-    if "teacher" in notes:
+    if warming:
         params = starts.warm_up(run, params, blank, {line for lines in held_out for line in lines}, make_job)
 
     def measure(place: Path) -> dict[str, Any]:
@@ -155,7 +161,7 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
 
     if fault := collapse(judge(saved(weights))[1]):
         notes["collapse"] = f"{fault}; {judge.advice}"
-    used = [notes.get("teacher", {}).get("supervision", "none")]
+    used = [encoded["supervision"], notes.get("teacher", {}).get("supervision", "none")]
     used += [supervision(dev_pairs_for_choosing_the_weights=len(probes[0]) * on_dev)]
     if "mapping" in notes and "teacher" not in notes:
         used += [supervision(lexicon_entries_for_the_mapping=notes["mapping"]["entries"])]
@@ -165,7 +171,7 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
 
 def pipeline(run: Run) -> dict[str, Any] | None:
     config, text = run.config, run.folder / "text"
-    _check(config)
+    check(config)
     sizing.size_to_budget(config)
     inputs = [run.data, config.data.limit, config.seed, config.monolingual.lines]
     counts = stage(text, inputs, partial(preparation.select, run, config.monolingual.lines))
@@ -183,6 +189,5 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     sizing.size_to_corpus(config, sum(lines), small, large, 2 * (text / "dev.target").stat().st_size)
     on_dev = config.unmt.selection == "dev" and counts["dev"]["kept"] > 0
     inputs = [inputs, preparation.encoding_inputs(config), config.data.max_length, on_dev]
-    known = {"languages": max(2, run.parent.description.network["languages"] if run.parent else 0)}
-    encoded = stage(run.folder / "encode", inputs, lambda folder: known | _encode(run, lines, on_dev, folder))
+    encoded = stage(run.folder / "encode", inputs, lambda new: _inheritance(run) | _encode(run, lines, on_dev, new))
     return _train(run, encoded, on_dev, inputs)

@@ -66,8 +66,11 @@ def table_row(run: Path, number: int | None) -> Path:
     read_record(run)
     rows = read_json(run / "results.json").get("systems", ()) if (run / "results.json").exists() else ()
     places = {row.get("number", i): row["runs"][0] for i, row in enumerate(rows, 1)}
+    places = places or {
+        int(path.parent.name[4:]): path.parent.relative_to(run) for path in run.glob("systems/row-*/done.json")
+    }
     if number not in places:
-        has = f"the rows {', '.join(map(str, places))}" if places else "no finished table"
+        has = f"the rows {', '.join(map(str, sorted(places)))}" if places else "no finished rows"
         raise UserError(f"--system {number} is not there: {run} has {has}")
     return run / places[number]
 
