@@ -125,6 +125,13 @@ def test_resuming_equals_an_undisturbed_run(halves, short, tmp_path, monkeypatch
     assert outcome(tmp_path) == outcome(short)
 
 
+def test_a_run_that_copies_does_not_report_success(halves, short, tmp_path, monkeypatch):
+    run = shutil.copytree(short, tmp_path / "run")
+    (run / "results.json").unlink()
+    monkeypatch.setattr(Translator, "translate", lambda _, lines, beam=None: list(lines))
+    assert lrmt_jax.run(config("unmt", halves, **SHORT), run)["failure"].startswith("100% of outputs copy their input")
+
+
 def test_a_parents_parallel_text_is_owned_up_to(halves, short, tmp_path):
     settings = SHORT | {"init_from": short, "unmt__selection": "round_trip"}
     lrmt_jax.run(config("unmt", halves, **settings), tmp_path, "encode")

@@ -24,7 +24,7 @@ from lrmt_jax.pipelines import induction, joint_vectors, monolingual, networks, 
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.preparation import read_part
 from lrmt_jax.pipelines.synthesis import spread
-from lrmt_jax.pipelines.two_way import Judge, advice, collapse
+from lrmt_jax.pipelines.two_way import SIGNS, Judge, advice, collapse
 from lrmt_jax.pipelines.validation import evaluate, supervision, validation_pairs
 from lrmt_jax.pipelines.vocabularies import SIDES, learn_vocabularies
 from lrmt_jax.storage.checkpoints import Checkpoints
@@ -160,7 +160,8 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
         return None
 
     if fault := collapse(judge(saved(weights))[1]):
-        notes["collapse"] = f"{fault}; {judge.advice}"
+        # Any very short run repeats itself, but a copy could pass for a translation, so that alone is an error.
+        notes["failure" if SIGNS["copy_rate"] in fault else "collapse"] = f"{fault}; {judge.advice}"
     used = [encoded["supervision"], notes.get("teacher", {}).get("supervision", "none")]
     used += [supervision(dev_pairs_for_choosing_the_weights=len(probes[0]) * on_dev)]
     if "mapping" in notes and "teacher" not in notes:
