@@ -129,8 +129,8 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     pretraining.schedule, pretraining.warmup, pretraining.beta2 = "linear", 50, 0.98
 
     config.warm_up = warm_up = ConfigDict()
-    warm_up.share = 0.15
-    warm_up.steps = unset(int)
+    warm_up.share = 0.95  # at most: back-translation can't make up for a warm-up that was cut short
+    warm_up.steps = unset(int)  # unset: an epoch and a half, but at least 1,500, and at most train.steps
     warm_up.learning_rate = unset(float)
     warm_up.sentences = unset(int)  # of each language, at most
 
@@ -148,7 +148,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
 
     config.fine_tuning = fine_tuning = ConfigDict()  # on the rest of the dev set
     fine_tuning.epochs, fine_tuning.batch_tokens = 10, 512
-    fine_tuning.rate = 0.25  # times the student's learning rate
+    fine_tuning.rate = 0.1  # times the student's learning rate
 
     config.decode = decode = ConfigDict()
     decode.beam = 5

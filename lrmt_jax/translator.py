@@ -134,6 +134,14 @@ class Translator:
                 raise UserError(f"line {line} is too long to score: the limit is {MAX_SCORED_TOKENS} tokens a side")
             yield from self._force(sources, targets, (lengths + 1).tolist())
 
+    def can_score(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        """Whether each is short enough."""
+        sides = (
+            self.source_vocabulary.encode([s for s, _ in pairs]),
+            self.target_vocabulary.encode([t for _, t in pairs]),
+        )
+        return [max(map(len, pair)) <= MAX_SCORED_TOKENS for pair in zip(*sides, strict=True)]
+
     def _force(self, sources: Sequence[Ids], targets: Sequence[Ids], lengths: Sequence[int]) -> list[Score]:
         def force(numbers: np.ndarray, rows: int, length: int) -> list[Score]:
             source, target = (pad([side[i] for i in numbers], rows, length) for side in (sources, targets))

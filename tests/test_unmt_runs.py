@@ -19,6 +19,7 @@ from lrmt_jax.metrics.collapse import language_evidence
 from lrmt_jax.pipelines import starts, two_way, unmt
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.saved_model import load_model, read_weights
+from lrmt_jax.training import loop
 
 LEARNING = {"unmt__start": "vectors", "unmt__selection": "round_trip", "model__width": 64, "model__dropout": 0.1}
 LEARNING |= {"monolingual__denoising": 1, "monolingual__temperature": 0, "optimizer__learning_rate": 0.008}
@@ -123,6 +124,17 @@ def test_resuming_equals_an_undisturbed_run(halves, short, tmp_path, monkeypatch
         lrmt_jax.run(config("unmt", halves, **SHORT), tmp_path)
     assert lrmt_jax.run(config("unmt", halves, **SHORT), tmp_path) == results(short)
     assert outcome(tmp_path) == outcome(short)
+
+
+def test_a_larger_budget_finishes_a_short_warm_up(halves, short, tmp_path, monkeypatch):
+    settings = SHORT | {"unmt__start": "phrases", "teachers": short / "teacher"}
+    monkeypatch.setattr(loop.Budget, "steps_left", lambda budget, *_: 3 if budget.deadline < 120 else 100)
+    done = lrmt_jax.run(config("unmt", halves, **settings, minutes=1.9), tmp_path)
+    assert done["test"]["bleu"] == done["start"]["test"]["bleu"] and "losses" not in lines(tmp_path)[-1]
+    assert lines(tmp_path)[-1]["step"] == 4
+    lrmt_jax.run(config("unmt", halves, **settings, minutes=100), tmp_path)
+    assert lines(tmp_path / "warm-up")[-1]["step"] == 12
+    assert all("losses" in line for line in lines(tmp_path))
 
 
 def test_a_run_that_copies_does_not_report_success(halves, short, tmp_path, monkeypatch):

@@ -7,17 +7,19 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from lrmt_jax.cli import convert, evaluate, score, train, translate
+from lrmt_jax.cli import check, convert, evaluate, score, serve, train, translate
 from lrmt_jax.cli import map as map_command
 from lrmt_jax.cli.process import prepare_process
 from lrmt_jax.errors import UserError
 
 COMMANDS = {
+    "check": check,
     "train": train,
     "translate": translate,
     "score": score,
     "evaluate": evaluate,
     "convert": convert,
+    "serve": serve,
     "map": map_command,
 }
 MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (in a new --workdir), or --beam"

@@ -2,7 +2,7 @@
 
 import argparse
 
-from lrmt_jax.cli.streams import add_model_arguments, load_translator, write_output
+from lrmt_jax.cli.streams import add_file_arguments, add_model_arguments, load_translator, write_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", metavar="SOURCE", help="a file of sentences")
     parser.add_argument("targets", metavar="TARGET", help="their translations, line for line")
     parser.add_argument("--per-token", action="store_true", help="divide by the number of tokens")
+    add_file_arguments(parser)
     add_model_arguments(parser)
 
 

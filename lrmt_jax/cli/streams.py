@@ -14,12 +14,15 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
 
 
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    add_encoding(parser)
+    parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--system", type=int, metavar="N", help="a row of the run's table, from 1")
     for side in ("source", "target"):
         parser.add_argument(f"--{side}", metavar="LANGUAGE", help="picks the direction of a run that has both")
-    add_encoding(parser)
-    parser.add_argument("--output", default="-", metavar="FILE", help="always UTF-8 (default: standard output)")
     parser.add_argument(
         "--precision",
         choices=("auto", "float32", "bfloat16", "int16", "int8"),

@@ -4,6 +4,7 @@ import argparse
 import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from lrmt_jax.cli.tables import print_comparison
@@ -90,4 +91,6 @@ def main(args: argparse.Namespace) -> None:
         raise UserError(results["failure"])
     if "best" in results:
         print(f"The folder translates as {results['best']}, which has the best dev BLEU.")
+    if (Path(workdir).expanduser() / "report.html").exists():
+        print(f"Read the report: {Path(workdir) / 'report.html'}")
     print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

@@ -35,7 +35,7 @@ def fault(source: str, target: str) -> str | None:
     """Why a pair with collapsed whitespace should not be trained on, if there is a reason."""
     if not source.strip(_INVISIBLE) or not target.strip(_INVISIBLE):
         return BLANK
-    if _lopsided(len(source), len(target)) and _lopsided(_letters(source), _letters(target)):
+    if _lopsided(len(source), len(target)) and _lopsided(letters(source), letters(target)):
         return LOPSIDED
     return None
 
@@ -63,6 +63,6 @@ def _lopsided(first: int, second: int) -> bool:
     return first > MAX_LENGTH_RATIO * second + LENGTH_SLACK or second > MAX_LENGTH_RATIO * first + LENGTH_SLACK
 
 
-def _letters(text: str) -> int:
+def letters(text: str) -> int:
     """A length that compares across scripts: a Chinese, Japanese or Korean character is worth about three letters."""
     return sum(3 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lrmt_jax.data.lexicon import LexiconFile
+from lrmt_jax.data.memories import READERS
 from lrmt_jax.data.monolingual import MonoFile
 from lrmt_jax.data.pairs import CorpusFiles, PairFiles
 from lrmt_jax.data.table import has_header
 from lrmt_jax.data.text import COMPRESSIONS, format_suffix
 from lrmt_jax.errors import UserError
 
-__all__ = ["CorpusFiles", "NoPairs", "PairFiles", "find_corpus", "find_lexicon", "find_mono"]
+__all__ = ["CorpusFiles", "NoPairs", "PairFiles", "find_corpus", "find_lexicon", "find_mono", "labels_in"]
 
-_TABLES = ("tsv", "csv")
-_UNSUPPORTED = (
-    *("xlsx", "xls", "ods", "docx", "pdf", "tmx", "xliff", "xlf", "po", "xml", "sgm"),
-    *("json", "jsonl", "parquet", "zip", "tar", "tgz", "zst"),
-)
+_DELIMITED = ("tsv", "csv")
+_TABLES = (*_DELIMITED, "xlsx", *(suffix[1:] for suffix in READERS))
+_UNSUPPORTED = ("xls", "ods", "docx", "pdf", "json", "parquet", "zip", "tar", "tgz", "zst")
 # Labels become parts of file names on any system, and commas separate them in flags.
 _UNSAFE_LABEL = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*,]|^[.\s]|[.\s]$')
 _MAX_LABEL_CHARACTERS = 50
@@ -89,6 +88,17 @@ def find_mono(
     return {label: MonoFile(path, encoding) for label, path in paths.items() if path}
 
 
+def labels_in(folder: Path) -> list[str]:
+    """The languages of a folder's aligned training files or, without those, of its other parts."""
+    for part in ("train", "dev", "test", "mono"):
+        names = (
+            path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path for path in folder.glob(f"{part}.*")
+        )
+        if labels := sorted({path.name.partition(".")[2] for path in names} - {*_TABLES, *_UNSUPPORTED}):
+            return labels
+    return []
+
+
 def find_lexicon(name: str, source: str, target: str, encoding: str = "utf-8") -> LexiconFile | None:
     path = Path(name).expanduser()
     if name and not os.path.isfile(path):
@@ -111,7 +121,7 @@ class _Finder:
     def at(self, prefix: Path) -> PairFiles | None:
         """The pairs in PREFIX.SOURCE and PREFIX.TARGET, or in PREFIX.tsv; None if there is no such part."""
         source, target = _find_file(prefix, [self.source]), _find_file(prefix, [self.target])
-        table = _find_file(prefix, self._formats(_TABLES))
+        table = _find_file(prefix, self._formats(_DELIMITED))
         aligned = source or target
         if table and aligned:
             raise UserError(f"Both {table} and {aligned} exist; keep only the table or the aligned files.")
@@ -120,7 +130,8 @@ class _Finder:
         if aligned:
             absent = f"{prefix}.{self.target if source else self.source}"
             raise UserError(f"{aligned} has no translation: {absent} is missing{_listing(prefix.parent)}.")
-        if table:
+        # Plain text beside one of these was most likely exported from it.
+        if table := table or _find_file(prefix, self._formats(_TABLES)):
             return self.files(table)
         if other := _find_file(prefix, self._formats(_UNSUPPORTED)):
             raise _unsupported(other)
@@ -141,6 +152,8 @@ class _Finder:
                 raise UserError(f"{flag}: {path} is not a file{prefix if len(paths) == 1 else ''}.")
             if format_suffix(path)[1:] in self._formats(_UNSUPPORTED):
                 raise _unsupported(path)
+        if len(paths) == 1 and format_suffix(paths[0])[1:] in self._formats(("sgm", "sgml")):
+            raise UserError(f"{flag} holds one language; give the source's file and the target's, as FILE,FILE.")
         if len(paths) == 2 and paths[0].samefile(paths[1]):
             raise UserError(f"{flag} names one file twice; give the source's file and the target's.")
         if [format_suffix(path)[1:] for path in paths] == [self.target.lower(), self.source.lower()]:
@@ -162,7 +175,7 @@ def _find_helper(folder: Path, helper: str, main: _Finder, several: bool) -> Pai
     prefix = (folder / helper if has_own_folder else folder) / "train"
     finder = replace(main, source=helper, columns="")
     from_source = replace(main, target=helper, columns="")
-    if table := _find_file(prefix, finder._formats(_TABLES)):
+    if table := _find_file(prefix, finder._formats(_DELIMITED)):
         if not has_header(table, (helper, main.target), main.encoding):
             if has_header(table, (main.source, helper), main.encoding):
                 finder = from_source
@@ -198,7 +211,9 @@ def _check_labels(labels: Sequence[tuple[str, str]]) -> None:
 
 
 def _unsupported(path: Path) -> UserError:
-    return UserError(f"{path}: {format_suffix(path)} files are not supported; save it as TSV, CSV or aligned text.")
+    return UserError(
+        f"{path}: {format_suffix(path)} files are not supported; save it as xlsx, TSV, CSV or aligned text."
+    )
 
 
 def _listing(folder: Path) -> str:

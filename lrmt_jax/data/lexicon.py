@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lrmt_jax.data.delimited import Rows
 from lrmt_jax.data.orthography import normalise
-from lrmt_jax.data.table import Table, has_header
+from lrmt_jax.data.table import Table, has_header, read_rows
 from lrmt_jax.data.text import ENCODING_OPTION, format_suffix, read_lines
 from lrmt_jax.errors import UserError
 
@@ -33,14 +32,14 @@ class LexiconFile:
 
     def _rows(self) -> Iterable[Sequence[str]]:
         # All is read here, so that a fault of encoding is reported with this file's own option.
-        lines = list(read_lines(self.path, self.encoding, self.option))
-        if format_suffix(self.path) != ".csv" and not any("\t" in line.strip() for line in lines):
+        lines = [] if format_suffix(self.path) == ".xlsx" else list(read_lines(self.path, self.encoding, self.option))
+        if format_suffix(self.path) not in (".csv", ".xlsx") and not any("\t" in line.strip() for line in lines):
             rows = ((number, line.split(" ")) for number, line in enumerate(map(normalise, lines), 1) if line)
             return (self._entry(*row) for row in rows)
         for names in ((self.source, self.target), ("source", "target")):
             if has_header(self.path, names, self.encoding):
                 return Table.of(self.path, names, ",".join(names), self.encoding)
-        return (self._entry(*row) for row in Rows.of(self.path, self.encoding))
+        return (self._entry(*row) for row in read_rows(self.path, self.encoding))
 
     def _entry(self, number: int, cells: list[str]) -> list[str]:
         """A score may follow, as in the lexicons that a mapping writes."""

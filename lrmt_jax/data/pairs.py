@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from lrmt_jax.data.lexicon import LexiconFile
+from lrmt_jax.data.memories import READERS, Memory
 from lrmt_jax.data.monolingual import MonoFile
-from lrmt_jax.data.table import Table
-from lrmt_jax.data.text import read_aligned
+from lrmt_jax.data.segments import SUFFIXES, read_segments
+from lrmt_jax.data.table import Table, parse_columns
+from lrmt_jax.data.text import format_suffix, read_aligned
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,13 @@ class PairFiles:
     def __iter__(self) -> Iterator[tuple[str, str]]:
         if len(self.paths) == 1:
             return iter(self._table)
-        return read_aligned(self.paths[0], self.paths[1], self.encoding)
+        return (read_aligned if self.is_plain else read_segments)(self.paths[0], self.paths[1], self.encoding)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is two files that match line for line."""
+        labels = {f".{label.lower()}" for label in (self.source, self.target)}
+        return len(self.paths) == 2 and not {format_suffix(path) for path in self.paths} & (set(SUFFIXES) - labels)
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.paths))
@@ -38,7 +46,9 @@ class PairFiles:
         return digest.hexdigest()
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> Table | Memory:
+        if format_suffix(self.paths[0]) in READERS:
+            return Memory(self.paths[0], parse_columns(self.columns) or (self.source, self.target), self.encoding)
         return Table.of(self.paths[0], (self.source, self.target), self.columns, self.encoding)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typing import IO
 import numpy as np
 
 from lrmt_jax.data.cleaning import collapse_whitespace, fault, preprocessing_signs, sentence_key
+from lrmt_jax.data.drift import describe, find_drift
 from lrmt_jax.data.pairs import CorpusFiles, PairFiles
 from lrmt_jax.data.splitting import among, pair_hashes, split
 from lrmt_jax.data.text import write_lines
@@ -26,7 +28,7 @@ OVERLAP = "shares a sentence with dev or test"
 OVER_LIMIT = "beyond the limit"
 PARENT_TRAINED = "trained on by the parent run"
 
-_INSPECTED_PAIRS = 2000
+_INSPECTED_PAIRS, _ALIGNED_PAIRS = 2000, 200_000
 _KEY = np.dtype("<u8")  # Hashes are saved with the run, so their byte order is fixed.
 
 Pair = tuple[str, str]
@@ -134,16 +136,20 @@ class _Cleaned:
 
 @contextmanager
 def _cleaned(files: PairFiles, folder: Path) -> Iterator[_Cleaned]:
-    hashes = bytearray()
+    hashes, lengths = bytearray(), array("i")
     dropped: Counter[str] = Counter()
     with tempfile.TemporaryFile(dir=folder) as spool:  # The system's temporary folder may be in memory.
         for source, target in files:
             source, target = collapse_whitespace(source), collapse_whitespace(target)
+            if len(lengths) < 2 * _ALIGNED_PAIRS:
+                lengths.extend((len(source), len(target)))
             if reason := fault(source, target):
                 dropped[reason] += 1
             else:
                 spool.write(f"{source}\t{target}\n".encode())
                 hashes += sentence_key(source) + sentence_key(target)
+        for drift in find_drift(lengths[::2], lengths[1::2])[:1]:
+            logger.warning("%s: %s. `lrmt check` says more.", files, describe(drift))
         keys = np.frombuffer(hashes, _KEY).reshape(-1, 2)
         yield _Cleaned(files, spool, keys, np.ones(len(keys), bool), dropped)
 

@@ -9,36 +9,42 @@ from pathlib import Path
 from statistics import median
 
 from lrmt_jax.data.delimited import Row, Rows
+from lrmt_jax.data.text import format_suffix
+from lrmt_jax.data.workbooks import Sheet
 from lrmt_jax.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 OPTION = "--config.data.columns"
 HEAD_ROWS = 20  # A header may stand below a title, but not further down than this.
-_ROLE_NAMES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
+ROLE_NAMES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
 _HEADER_WORDS = {"id", "source", "target", "src", "tgt", "text", "sentence", "original", "translation", "english"}
 
 
 @dataclass(frozen=True)
 class Table:
-    """The pairs in two columns of a TSV or CSV file."""
+    """The pairs in two columns of a TSV, CSV or xlsx file."""
 
-    rows: Rows
+    rows: Rows | Sheet
     columns: tuple[int, int]
     width: int  # A row with more cells has a stray separator, which would shift its sentences.
     header: Row = (0, [])
 
     @classmethod
     def of(cls, path: Path, languages: tuple[str, str], columns: str, encoding: str) -> "Table":
-        """Lays out a table. `columns` is "source,target" as header names or numbers from 1, or is empty."""
-        rows = Rows.of(path, encoding)
+        """Lays out a table. `columns` is "source,target" as header names or numbers from 1, or is empty.
+
+        Before that, "NAME!" chooses a workbook's sheet.
+        """
+        sheet, _, columns = columns.rpartition("!") if format_suffix(path) == ".xlsx" else ("", "", columns)
+        rows = read_rows(path, encoding, sheet)
         head = list(islice(rows, HEAD_ROWS))
-        wanted = _parse_columns(columns)
+        wanted = parse_columns(columns)
         if not head:
             return cls(rows, (0, 1), 2)
         numbers = (int(wanted[0]) - 1, int(wanted[1]) - 1) if wanted and all(map(str.isdecimal, wanted)) else None
         by_name = wanted is not None and numbers is None
-        for names in [wanted] if wanted and by_name else [languages, *_ROLE_NAMES]:
+        for names in [wanted] if wanted and by_name else [languages, *ROLE_NAMES]:
             if header := _find_header(head, names):
                 if not by_name and any(_filled(cells) > 1 for number, cells in head if number < header[0]):
                     raise UserError(
@@ -63,20 +69,25 @@ class Table:
             yield cells[source], cells[target]
 
     def _misshapen(self, number: int, cells: list[str], expected: int) -> UserError:
-        separator = "tab" if self.rows.delimiter == "\t" else repr(self.rows.delimiter)
+        delimiter = getattr(self.rows, "delimiter", "")
+        kind = {"": "", "\t": "tab-separated "}.get(delimiter, f"{delimiter!r}-separated ")
         advice = f"check the row's separators, or choose the source and target columns, as in {OPTION}=1,2"
         return UserError(
-            f"{self.rows.path}, line {number}: {len(cells)} {separator}-separated column(s) where {expected} "
+            f"{self.rows.path}, line {number}: {len(cells)} {kind}column(s) where {expected} "
             f"were expected ({_show(cells)}); {advice}."
         )
 
 
+def read_rows(path: Path, encoding: str, sheet: str = "") -> Rows | Sheet:
+    return Sheet.of(path, sheet, OPTION) if format_suffix(path) == ".xlsx" else Rows.of(path, encoding)
+
+
 def has_header(path: Path, names: tuple[str, str], encoding: str) -> bool:
     """Whether the table's header has both of these names."""
-    return _find_header(list(islice(Rows.of(path, encoding), HEAD_ROWS)), names) is not None
+    return _find_header(list(islice(read_rows(path, encoding), HEAD_ROWS)), names) is not None
 
 
-def _parse_columns(columns: str) -> tuple[str, str] | None:
+def parse_columns(columns: str) -> tuple[str, str] | None:
     if not columns:
         return None
     names = [_fold(name).lstrip("0") if name.strip().isdecimal() else _fold(name) for name in columns.split(",")]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import zip_longest
 from pathlib import Path
+from typing import BinaryIO
 
 from fsspec.compression import compr
 
@@ -100,12 +101,29 @@ def _name(path: str | Path) -> str:
 
 
 @contextmanager
-def _open_text(path: str | Path, encoding: str, option: str) -> Iterator[io.TextIOWrapper]:
+def _open_bytes(path: str | Path) -> Iterator[BinaryIO]:
     with ExitStack() as stack:
         # fsspec.open would take "[" in a name for a pattern, and can't read a pipe.
         binary = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
         if compression := COMPRESSIONS.get(Path(path).suffix.lower()):
             binary = stack.enter_context(compr[compression](binary, mode="rb"))
+        yield binary
+
+
+@contextmanager
+def open_binary(path: Path) -> Iterator[BinaryIO]:
+    """For a format that names its own encoding."""
+    try:
+        with _open_bytes(path) as binary:
+            yield binary
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise UserError(f"Can't read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+@contextmanager
+def _open_text(path: str | Path, encoding: str, option: str) -> Iterator[io.TextIOWrapper]:
+    with ExitStack() as stack:
+        binary = stack.enter_context(_open_bytes(path))
         try:
             stream = io.TextIOWrapper(binary, encoding, errors="lrmt_jax.mark", newline="\n")
         except LookupError:

@@ -32,7 +32,7 @@ class Run:
 
     def commit(self) -> None:
         """Up to here, a mistake can be mended in the same folder. From here on, the folder belongs to this run."""
-        for stale in ("results.json", "dev.hyp", "test.hyp"):
+        for stale in ("results.json", "report.html", "dev.hyp", "test.hyp"):
             (self.folder / stale).unlink(missing_ok=True)
         write_json(self.folder / "config.json", self.config.to_dict())
         write_record(self.folder, request=self.request, data=self.data)

@@ -17,6 +17,7 @@ from lrmt_jax.errors import UserError
 from lrmt_jax.pipelines import preparation, resuming, teachers
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import check, flatten, load_config
+from lrmt_jax.report import write_report
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.storage.run_folder import claim, neural
@@ -115,4 +116,7 @@ def run(
             if (folder / "results.json").exists() and not continued:
                 log.info(f"{folder} is finished. A larger --config.minutes or --config.train.steps would continue it.")
                 return read_json(folder / "results.json")
-        return pipeline.pipeline(Run(config, folder, corpus, data, parent, request, begun, until, journal, run))
+        results = pipeline.pipeline(Run(config, folder, corpus, data, parent, request, begun, until, journal, run))
+        if (folder / "results.json").exists() and results:
+            write_report(folder)
+        return results

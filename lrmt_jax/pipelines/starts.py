@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import logging
+import math
 import shutil
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -32,6 +33,7 @@ from lrmt_jax.translator import Translator
 log = logging.getLogger(__name__)
 STARTS = ("vectors", "masked_lm", "words", "phrases")
 PRETRAINING_EPOCHS = 20  # when there is no budget
+WARM_UP_EPOCHS, WARM_UP_STEPS = 1.5, 1500  # After the larger, the network is about as good as its teacher.
 WORD_BY_WORD = {"usmt.rounds": 0, "usmt.longest": 1, "smt.distortion": 0, "tuning.iterations": 0}
 MakeJob = Callable[..., loop.Job]  # from a config and streams
 
@@ -44,23 +46,24 @@ def chosen(config: ConfigDict) -> set[str]:
     return set() if config.init_from else starts
 
 
-def _phase_config(run: Run, name: str, settings: ConfigDict) -> ConfigDict:
-    """The run's config, with a phase's own length and rate."""
+def _phase_config(run: Run, name: str, settings: ConfigDict, steps: int | None) -> ConfigDict:
+    """The run's config, with a phase's own rate and length. `steps` is the default of that."""
     config = copy.deepcopy(run.config)
-    steps = config.train.steps and max(1, round(config.train.steps * settings.share / (1 - settings.share)))
     config.minutes, config.train.steps = run.deadline(name, settings.share), settings.steps or steps
     config.optimizer.learning_rate = settings.learning_rate
     return config
 
 
 def _train(run: Run, name: str, params: Params, make_job: Callable[[], loop.Job]) -> Params:
-    """Once a phase is over, only its weights are kept. A larger budget doesn't reopen it."""
+    """Once a phase is over, only its weights are kept. A warm-up is not over while it could use a larger budget."""
     folder = run.folder / name
-    if not (folder / "weights.npz").exists():
+    begun = (run.folder / "train").exists() and Checkpoints(run.folder / "train").progress()
+    if not (folder / "weights.npz").exists() or (name == "warm-up" and (folder / "train").exists() and not begun):
         job, checkpoints = make_job(), Checkpoints(folder / "train")
-        weights, _ = loop.train(job, {SHARED: params, "train": {}}, checkpoints, run.journal.within(folder))
+        weights, progress = loop.train(job, {SHARED: params, "train": {}}, checkpoints, run.journal.within(folder))
         write_weights(folder / "weights.npz", weights)
-    shutil.rmtree(folder / "train", ignore_errors=True)
+        if name != "warm-up" or progress.step == job.steps:
+            shutil.rmtree(folder / "train")
     return read_weights(folder / "weights.npz")
 
 
@@ -69,8 +72,9 @@ def pretrain(run: Run, params: Params, encoded: Mapping[str, Any], make_job: Mak
 
     def job() -> loop.Job:
         log.info("Pre-training a masked language model")
-        settings = run.config.pretraining
-        config = _phase_config(run, "pretrain", settings)
+        settings, steps = run.config.pretraining, run.config.train.steps
+        steps = steps and max(1, round(steps * settings.share / (1 - settings.share)))
+        config = _phase_config(run, "pretrain", settings, steps)
         config.monolingual.update(masked_lm=1.0, denoising=0.0, back_translation=0.0)
         config.train.update(batch_tokens=settings.batch_tokens, accumulate=settings.accumulate, patience=0)
         tokens = sum(len(monolingual.corpus(run.folder / "encode", side).target.tokens) for side in SIDES)
@@ -131,6 +135,9 @@ def warm_up(run: Run, params: Params, blank: SavedModel, held_out: set[str], mak
     def job() -> loop.Job:
         streams = _synthetic_streams(run, run.config, blank, held_out)
         log.info("Warming up on the teacher's translations")
-        return make_job(_phase_config(run, "warm-up", run.config.warm_up), streams)
+        epoch = sum(stream.rows.size / math.prod(stream.shape) for stream in streams)
+        steps = max(round(WARM_UP_EPOCHS * epoch), WARM_UP_STEPS)
+        steps = min(steps, run.config.train.steps or steps)
+        return make_job(_phase_config(run, "warm-up", run.config.warm_up, steps), streams)
 
     return _train(run, "warm-up", params, job)

@@ -5,6 +5,7 @@ From one of several starts, it learns to undo noise, and to recover real sentenc
 
 import dataclasses
 import logging
+import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,7 @@ from lrmt_jax.translator import Translator
 log = logging.getLogger(__name__)
 STAGES = ("text", "encode", "start", "train", "evaluate")
 FEWEST_LINES, HELD_OUT = 20, 500  # of each language
+FEWEST_MINUTES = 2  # for back-translation, whose steps take up to one to compile
 COUNTED = 5_000_000  # tokens of each language, for telling the two apart
 
 
@@ -94,6 +96,24 @@ def _scores(run: Run, judge: Judge, model: SavedModel) -> dict[str, Any]:
     return ways[0] | {"reverse": ways[1]}
 
 
+def _back_translate(run: Run, job: loop.Job, start_score: float, optional: bool) -> Params:
+    """Returns the weights that are kept. If it is `optional`, it is left out when there is too little time for it."""
+    folder, minutes = run.folder, run.config.minutes
+    start, checkpoints = folder / "start" / "weights.npz", Checkpoints(folder / "train")
+    left = stage(folder / "start" / "left", minutes, lambda _: minutes and minutes - run.journal.seconds() / 60)
+    if optional and minutes and left < FEWEST_MINUTES and not checkpoints.progress():
+        log.warning("The warm-up has used the time. A larger --config.minutes will go on to back-translation.")
+        shutil.copyfile(folder / "warm-up" / "metrics.jsonl", folder / "metrics.jsonl")
+    else:
+        log.info("Denoising and back-translating")
+        weights, progress = loop.train(job, {SHARED: read_weights(start), "train": {}}, checkpoints, run.journal)
+        if progress.best_score is None or progress.best_score >= start_score:
+            return weights
+        log.warning("No validation was as good as the start, so its weights are kept.")
+    job.keep(weights := read_weights(start))
+    return weights
+
+
 def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict[str, Any] | None:
     config, folder, chosen = run.config, run.folder, starts.chosen(run.config)
     texts = Corpus(*(monolingual.corpus(folder / "encode", side).target for side in SIDES))
@@ -145,17 +165,13 @@ def _train(run: Run, encoded: dict[str, Any], on_dev: bool, inputs: Any) -> dict
         write_weights(place / "weights.npz", params)
         return {"score": judge(saved(params))[0], "scores": _scores(run, judge, saved(params))}
 
-    start = stage(folder / "start", inputs, measure)
+    start = stage(folder / "start", [inputs, run.journal.within(folder / "warm-up").lines()[-1:]], measure)
     run.journal.mark_time()
     if run.until == "start":
         return None
 
-    log.info("Denoising and back-translating")
     job = make_job(config, monolingual.streams(config, encoded, folder / "encode", size))
-    weights, progress = loop.train(job, {SHARED: params, "train": {}}, Checkpoints(folder / "train"), run.journal)
-    if progress.best_score is not None and progress.best_score < start["score"]:
-        log.warning("No validation was as good as the start, so its weights are kept.")
-        job.keep(weights := read_weights(folder / "start" / "weights.npz"))
+    weights = _back_translate(run, job, start["score"], optional=warming)
     if run.until == "train":
         return None
 

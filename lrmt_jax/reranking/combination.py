@@ -71,6 +71,9 @@ class Combination:
     def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Any]:
         return self.system.score(pairs)
 
+    def can_score(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+        return self.system.can_score(pairs)
+
 
 def load_combination(run: Path, load: Load, source: str | None, target: str | None) -> Any:
     recipe = Recipe.of(run)

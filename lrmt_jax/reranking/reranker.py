@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrmt_jax import mira
-from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics.scores import bleu_tokenizer
 from lrmt_jax.reranking.features import NAMES, WordFeatures
@@ -46,14 +45,14 @@ class Reranker:
         """A line that is blank, or that the models translate in parts, has only the ensemble's translation."""
         first, width = self.ensemble.translate(lines), len(self.members) + len(NAMES)
         found = [Candidates([text], np.zeros((1, width))) for text in first]
-        longest = min(self.ensemble.description.longest_source, MAX_SCORED_TOKENS)
+        longest = self.ensemble.description.longest_source
         lengths = map(len, self.ensemble.source_vocabulary.encode(lines))
         whole = [i for i, length in enumerate(lengths) if 0 < length <= longest]
         lists: dict[int, list[str]] = {}
         for i, merged in zip(whole, self.lists([lines[i] for i in whole]), strict=True):
             texts = list(dict.fromkeys([first[i], *merged]))
-            fit = [0 < len(ids) <= MAX_SCORED_TOKENS for ids in self.ensemble.target_vocabulary.encode(texts)]
-            lists |= {i: list(itertools.compress(texts, fit))} if fit[0] else {}
+            fit = self.ensemble.can_score([(lines[i], text) for text in texts])
+            lists |= {i: list(filter(None, itertools.compress(texts, fit)))} if fit[0] and first[i] else {}
         pairs = [(lines[i], text) for i, texts in lists.items() for text in texts]
         rows = zip(*([total / tokens for total, tokens in member.score(pairs)] for member in self.members), strict=True)
         for i, texts in lists.items():

@@ -19,6 +19,7 @@ OWN_NAMES = {
     "config.json",
     "metrics.jsonl",
     "results.json",
+    "report.html",
     "dev.hyp",
     "test.hyp",
     "sample",

@@ -1,0 +1,63 @@
+"""Rows of cells from one sheet of an Excel workbook."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lrmt_jax.data.delimited import Row
+from lrmt_jax.data.text import open_binary
+from lrmt_jax.errors import UserError
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from openpyxl import load_workbook
+
+    try:
+        with open_binary(path) as file:
+            with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which are no part of the text.
+                book = load_workbook(file, read_only=True, data_only=True)
+            with closing(book):
+                yield book
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise UserError(
+            f"{path} is damaged, has a password, or is no xlsx workbook ({error}); save it again."
+        ) from None
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # Some programs write wrong ones.
+    width = 2
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else " ".join(unescape(str(value)).splitlines()) for value in values]
+        if any(map(str.strip, cells)):
+            width = max(width, len(cells))  # A row ends at its last filled cell.
+            yield number, cells + [""] * (width - len(cells))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows that are not empty."""
+
+    path: Path
+    name: str
+
+    @classmethod
+    def of(cls, path: Path, name: str, option: str) -> "Sheet":
+        """Without a `name`, the only visible sheet that has text."""
+        with _opened(path) as book:
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            names = [sheet.title for sheet in visible if next(_rows(sheet), None)] or book.sheetnames[:1]
+        if name in names or (not name and len(names) == 1):
+            return cls(path, name or names[0])
+        raise UserError(f"{path} has text on the sheets {', '.join(names)}; choose one, as in {option}='{names[0]}!'.")
+
+    def __iter__(self) -> Iterator[Row]:
+        with _opened(self.path) as book:
+            yield from _rows(book[self.name])

@@ -1,0 +1,1 @@
+"""A page to translate on, and its endpoint."""
