@@ -27,6 +27,11 @@ def test_dropped_lines_are_found(seed, place, count):
     assert offset == count and abs(line - 1 - place) <= 5
 
 
+def test_an_untranslated_stretch_is_no_drift():
+    source, target = lengths(0)
+    assert find_drift(source, target[:300] + [0] * 900 + target[1200:]) == []
+
+
 def test_a_shuffled_stretch_is_found():
     source, target = lengths(0)
     first, second = find_drift(source, target[:500] + target[500:1000][::-1] + target[1000:])
@@ -80,6 +85,8 @@ def test_a_table_and_its_errors(lrmt, tmp_path):  # noqa: F811
     (tmp_path / "a.csv").write_text("id,Czech,English\n1,pes,dog\n", "utf-8")
     assert "with --columns=NAME,NAME" in lrmt("check", "a.csv")[2]
     assert "--config.data.train=a.csv" in lrmt("check", "a.csv", "--columns", "Czech,English")[1]
+    (tmp_path / "b.tsv").write_text("en\tcs\ndog\tpes\n", "utf-8")
+    assert "source=en --config.data.target=cs" in lrmt("check", "b.tsv")[1]
     assert lrmt("check", "nothing")[0] == 1
 
 

@@ -106,11 +106,31 @@ def test_unfinished_translations_are_blank(tmp_path):
     assert read(tmp_path / "a.po") == read(tmp_path / "a.xlf") == [("", PAIRS[0][1]), PAIRS[1]]
 
 
+def test_codes_and_entities_that_are_spaces(tmp_path):
+    text = (
+        tmx([("A", "B")])
+        .replace(">A<ph>&lt;br></ph>", ">v&nbsp;lese<ph>&lt;br/></ph>a<x/>b")
+        .replace("B", 'c<x ctype="lb"/>d')
+    )
+    (tmp_path / "a.tmx").write_text(text)
+    assert read(tmp_path / "a.tmx") == [("v\u00a0lese ab", "c d")]
+
+
+def test_notes_in_json_are_no_sentences(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"cs": "a", "en_GB": "b"}\n{"cs": "c", "en_len": 3}\n{"cs": "d", "en": NaN}')
+    assert read(tmp_path / "a.jsonl") == [("a", "b"), ("c", ""), ("d", "")]
+
+
+def test_a_header_of_locales_is_no_pair(tmp_path):
+    with pytest.raises(UserError, match="looks like a header"):
+        read(workbook(tmp_path / "a.xlsx", pairs=[["en-US", "cs-CZ"], ["dog", "pes"]]))
+
+
 def test_no_entity_is_followed(tmp_path):
     (tmp_path / "own.txt").write_text("private")
     head = f'<!DOCTYPE tmx [<!ENTITY own SYSTEM "{(tmp_path / "own.txt").as_uri()}">]>'
     (tmp_path / "a.tmx").write_text(head + tmx([("a", "b")]).partition(">")[2].replace(">b<", ">b&own;<"))
-    assert read(tmp_path / "a.tmx") == [("a", "b")]
+    assert read(tmp_path / "a.tmx") == [("a", "b&own;")]
 
 
 def test_segments_are_joined_by_their_ids(tmp_path):
@@ -129,7 +149,7 @@ def test_workbooks(tmp_path):
         [None, "EN", "cs", "Note"],
         *([None, t, s] for s, t in PAIRS),
         [None, "two\nlines", 12],
-        [1, "no"],
+        [1, "no", "#N/A", None, "a note"],
     ]
     expected = [*PAIRS, ("12", "two lines"), ("", "no")]
     assert read(workbook(tmp_path / "a.xlsx", pairs=rows)) == expected

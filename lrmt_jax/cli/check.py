@@ -19,9 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _labels(args: argparse.Namespace) -> tuple[str, str]:
+    """Those that are not given come from a folder's files, or in their order from the columns, suffixes or header."""
     from lrmt_jax.data.folder import labels_in
+    from lrmt_jax.data.table import LANGUAGE_TAG, read_rows
+    from lrmt_jax.data.text import format_suffix
 
-    others = [label for label in labels_in(Path(args.path)) if label not in (args.source, args.target)]
+    path, names = Path(args.path).expanduser(), args.columns.rpartition("!")[2].split(",")
+    if not path.is_dir():
+        if not path.is_file():
+            names = [format_suffix(Path(name))[1:] for name in args.path.split(",") if name]
+        elif not args.columns and format_suffix(path) in (".tsv", ".csv", ".xlsx"):
+            names = next(iter(read_rows(path, args.encoding)), (0, []))[1]
+        tagged = len(set(names)) == len(names) == 2 and all(map(LANGUAGE_TAG.fullmatch, names))
+        names = names if tagged and not (args.source or args.target) else ["source", "target"]
+        return args.source or names[0], args.target or names[1]
+    others = [label for label in labels_in(path) if label not in (args.source, args.target)]
     if len(others) > (not args.source) + (not args.target) > 0:
         raise UserError(f"{args.path} has the languages {', '.join(others)}: choose with --source and --target")
     others.sort(key=lambda label: label == "en")

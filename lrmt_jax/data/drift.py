@@ -17,8 +17,9 @@ class Drift(NamedTuple):
 
 
 def _standard(lengths: Sequence[int]) -> np.ndarray:
-    logs = np.log(np.asarray(lengths, np.float32) + 3)
-    return (logs - logs.mean()) / max(logs.std(), 1e-6)
+    """A blank line is NaN: it says nothing, since a translation may be yet to come."""
+    logs, filled = np.log(np.asarray(lengths, np.float32) + 3), np.asarray(lengths) > 0
+    return np.where(filled, (logs - logs[filled].mean()) / max(logs[filled].std(), 1e-6), np.nan)
 
 
 def _sums(values: np.ndarray, size: int) -> np.ndarray:
@@ -41,7 +42,7 @@ def _best_path(evidence: np.ndarray) -> np.ndarray:
 
 def find_drift(sources: Sequence[int], targets: Sequence[int]) -> list[Drift]:
     """Each place where the offset changes. Both are the lengths of a file's lines."""
-    if min(len(sources), len(targets)) < FEWEST_LINES:
+    if min(np.count_nonzero(sources), np.count_nonzero(targets)) < FEWEST_LINES:
         return []
     x, z = _standard(sources), _standard(targets)
     offsets = list(dict.fromkeys([0, *range(-REACH, REACH + 1), len(z) - len(x)]))
@@ -52,8 +53,10 @@ def find_drift(sources: Sequence[int], targets: Sequence[int]) -> list[Drift]:
         return np.abs(x[lines] - padded[margin + offset :][: len(x)][lines])
 
     # How far apart the lengths of true pairs are, and those of neighbours: a sorted corpus has close ones too.
-    means = np.stack([_sums(np.nan_to_num(gaps(offset), nan=1), WINDOW) for offset in offsets])
-    means /= _sums(np.ones(len(x)), WINDOW)
+    # One gap of 1 is added to each window, for those that have hardly any.
+    means = np.stack(
+        [(1 + _sums(np.nan_to_num(g), WINDOW)) / (1 + _sums(1.0 * (g >= 0), WINDOW)) for g in map(gaps, offsets)]
+    )
     near = max(float(np.median(means.min(axis=0))), 0.05)
     far = np.maximum(np.median(means, axis=0), near).repeat(WINDOW)[: len(x)]
 

@@ -18,7 +18,7 @@ __all__ = ["CorpusFiles", "NoPairs", "PairFiles", "find_corpus", "find_lexicon",
 
 _DELIMITED = ("tsv", "csv")
 _TABLES = (*_DELIMITED, "xlsx", *(suffix[1:] for suffix in READERS))
-_UNSUPPORTED = ("xls", "ods", "docx", "pdf", "json", "parquet", "zip", "tar", "tgz", "zst")
+_UNSUPPORTED = ("xls", "xlsm", "ods", "docx", "pdf", "json", "parquet", "zip", "tar", "tgz", "zst")
 # Labels become parts of file names on any system, and commas separate them in flags.
 _UNSAFE_LABEL = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*,]|^[.\s]|[.\s]$')
 _MAX_LABEL_CHARACTERS = 50
@@ -154,6 +154,8 @@ class _Finder:
                 raise _unsupported(path)
         if len(paths) == 1 and format_suffix(paths[0])[1:] in self._formats(("sgm", "sgml")):
             raise UserError(f"{flag} holds one language; give the source's file and the target's, as FILE,FILE.")
+        if len(paths) == 2 and format_suffix(paths[0])[1:] in set(self._formats(_TABLES)) - {*_DELIMITED, "xml"}:
+            raise UserError(f"{flag}: such a file holds both languages; give one.")
         if len(paths) == 2 and paths[0].samefile(paths[1]):
             raise UserError(f"{flag} names one file twice; give the source's file and the target's.")
         if [format_suffix(path)[1:] for path in paths] == [self.target.lower(), self.source.lower()]:

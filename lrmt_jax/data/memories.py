@@ -1,20 +1,24 @@
 """Sentence pairs from files that say which language each text is in: TMX, XLIFF, PO, JSON Lines and WMT's XML."""
 
+import html
 import json
+import logging
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lrmt_jax.data.table import OPTION, ROLE_NAMES
+from lrmt_jax.data.table import LANGUAGE_TAG, OPTION, ROLE_NAMES
 from lrmt_jax.data.text import format_suffix, open_binary, read_lines
 from lrmt_jax.errors import UserError
 
+logger = logging.getLogger(__name__)
 Unit = tuple[int, Mapping[str, Any]]  # its line, and its texts by the name of their language or role
 UNNAMED = "(unnamed)"  # the other language of a file that names only one
-_CODES = {"bpt", "ept", "it", "ph", "ut"}  # They hold the original document's markup, and not its text.
-_UNFINISHED = ("new", "needs-", "rejected")
+_CODES = {"bpt", "ept", "it", "ph", "ut", "x"}  # They hold the original document's markup, and not its text.
+_BREAK = re.compile(r"\b(lb|br|tab|par)\b|[\n\t]", re.I)  # a code that stands for a space
+_UNFINISHED = ("new", "initial", "needs-", "rejected")
 _CHARSET = r"charset=(?!CHARSET)([\w-]+)"
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
@@ -36,14 +40,18 @@ def _text(element: Any) -> str:
     def parts(own: Any) -> Iterator[str]:
         yield own.text or ""
         for child in own:
-            if isinstance(child.tag, str) and child.tag.rpartition("}")[2] not in _CODES:
+            if not isinstance(child.tag, str):  # A comment, or an entity of a DTD that is not read.
+                yield html.unescape(child.text) if (child.text or "").startswith("&") and hasattr(child, "name") else ""
+            elif child.tag.rpartition("}")[2] not in _CODES:
                 yield from parts(child)
+            elif _BREAK.search(" ".join([*child.attrib.values(), child.text or ""])):
+                yield " "
             yield child.tail or ""
 
     return "" if element is None else "".join(parts(element))
 
 
-def _bilingual(languages: tuple[str | None, str | None], source: str, target: str) -> dict[str, str]:
+def _bilingual(languages: Sequence[str | None], source: str, target: str) -> dict[str, str]:
     """By role and, if the file names either, by language."""
     named = {name or UNNAMED: text for name, text in zip(languages, (source, target), strict=True) if any(languages)}
     return named | {"source": source, "target": target}
@@ -61,11 +69,11 @@ def _xliff(path: Path, _: str) -> Iterator[Unit]:
     for unit in _elements(path, "trans-unit", "segment"):  # of versions 1 and 2
         source, target = unit.find("{*}source"), unit.find("{*}target")
         around = {key: value for element in [unit, *unit.iterancestors()][::-1] for key, value in element.items()}
-        languages = (
-            around.get("source-language", around.get("srcLang")),
-            around.get("target-language", around.get("trgLang")),
-        )
-        finished = target is not None and not target.get("state", "").startswith(_UNFINISHED)
+        languages = [
+            around.get(old) or around.get(new) or (None if side is None else side.get(_XML_LANG))
+            for old, new, side in (("source-language", "srcLang", source), ("target-language", "trgLang", target))
+        ]
+        finished = target is not None and not target.get("state", unit.get("state", "")).startswith(_UNFINISHED)
         if around.get("translate") != "no" and around.get("restype") != "x-gettext-domain-header":
             yield unit.sourceline, _bilingual(languages, _text(source), _text(target) if finished else "")
 
@@ -94,7 +102,7 @@ def _json_lines(path: Path, encoding: str) -> Iterator[Unit]:
         if not line.strip():
             continue
         try:
-            record = json.loads(line, strict=False)
+            record = json.loads(line, strict=False, parse_constant=lambda _: None)  # pandas writes NaN for a blank.
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
@@ -115,6 +123,8 @@ READERS: dict[str, Callable[[Path, str], Iterator[Unit]]] = {
     ".tmx": _tmx,
     ".xlf": _xliff,
     ".xliff": _xliff,
+    ".sdlxliff": _xliff,
+    ".mqxliff": _xliff,
     ".po": _po,
     ".jsonl": _json_lines,
     ".xml": _wmt,
@@ -153,6 +163,9 @@ class Memory:
                 key if _tag(key or "") == _tag(name) else None for key, name in zip(found, self.names, strict=True)
             ]
         if found.count(None) == 1 and UNNAMED in keys:
+            logger.warning(
+                "%s names one language; the other is taken for %s.", self.path, self.names[found.index(None)]
+            )
             return [key or UNNAMED for key in found]
         roles = (pair for pair in ROLE_NAMES if set(pair) <= set(keys) and None in found)
         # Two languages that are named, and are not the wanted ones, are no match by their roles.
@@ -162,6 +175,8 @@ class Memory:
         """The same tag, or else the only one that is broader or narrower: en-GB for en, and en for en-GB."""
         tags, wanted = {_tag(key): key for key in keys}, _tag(name)
         near = [key for tag, key in tags.items() if tag.startswith(f"{wanted}-") or wanted.startswith(f"{tag}-")]
+        if format_suffix(self.path) == ".jsonl":  # There, en_len is a note on the text.
+            near = [key for key in near if LANGUAGE_TAG.fullmatch(key)]
         if wanted not in tags and len(near) > 1:
             raise UserError(
                 f"{self.path}, line {line}: {name} could be {' or '.join(near)}; choose in {OPTION}=NAME,NAME."

@@ -10,7 +10,9 @@ from lrmt_jax.errors import UserError
 
 SUFFIXES = (".sgm", ".sgml", ".xml")
 # Neither is reliably well-formed: a bare & or < is common in their text.
-_PART = re.compile(r"""<doc\s[^>]*?docid=["']?([^"'>]*)|<seg\s+id=["']?([^"'>\s]*)[^>]*>(.*?)</seg>""", re.I | re.S)
+_PART = re.compile(
+    r"""<doc\s[^>]*?docid=["']?([^"'>]*)|<seg\s+id=["']?([^"'>/\s]*)[^>]*?(?:/>|>(.*?)</seg>)""", re.I | re.S
+)
 _ENTITY = re.compile(r"&#?\w+;")
 
 

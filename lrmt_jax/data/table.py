@@ -1,6 +1,7 @@
 """Sentence pairs from a table: which row is the header, and which two columns hold the sentences."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 OPTION = "--config.data.columns"
 HEAD_ROWS = 20  # A header may stand below a title, but not further down than this.
 ROLE_NAMES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
+LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_][a-zA-Z]{2}|[-_][a-zA-Z]{4})?")
 _HEADER_WORDS = {"id", "source", "target", "src", "tgt", "text", "sentence", "original", "translation", "english"}
 
 
@@ -29,6 +31,7 @@ class Table:
     columns: tuple[int, int]
     width: int  # A row with more cells has a stray separator, which would shift its sentences.
     header: Row = (0, [])
+    chosen: bool = False  # whether the user has numbered the columns
 
     @classmethod
     def of(cls, path: Path, languages: tuple[str, str], columns: str, encoding: str) -> "Table":
@@ -55,16 +58,18 @@ class Table:
         if by_name:
             raise UserError(f"{path}: no header has both names of {OPTION}={columns}; it starts {_show(head[0][1])}.")
         header = _unnamed_header(path, head, languages, numbered=numbers is not None)
-        return cls(rows, numbers or (0, 1), len(head[0][1]) if numbers else 2, header or (0, []))
+        return cls(rows, numbers or (0, 1), len(head[0][1]) if numbers else 2, header or (0, []), numbers is not None)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         source, target = self.columns
         needed = max(self.columns) + 1
         header_line, header_cells = self.header
+        # In a workbook nothing shifts, so a cell beside known columns is a note.
+        strict = isinstance(self.rows, Rows) or not (header_line or self.chosen)
         for number, cells in self.rows:
             if number <= header_line or cells == header_cells:  # Joined files repeat their header.
                 continue
-            if len(cells) < needed or any(map(str.strip, cells[self.width :])):
+            if len(cells) < needed or (strict and any(map(str.strip, cells[self.width :]))):
                 raise self._misshapen(number, cells, max(needed, self.width))
             yield cells[source], cells[target]
 
@@ -123,7 +128,8 @@ def _unnamed_header(path: Path, head: Sequence[Row], languages: tuple[str, str],
     if len(names) < 2 or any(len(name.split()) > 3 or name[-1] in ".!?。！？" for name in names):
         return None
     place = f"{path}, line {number}: {_show(cells)}"
-    if not _HEADER_WORDS.union(map(_fold, languages)).isdisjoint(names):
+    varieties = (match[1] for match in map(LANGUAGE_TAG.fullmatch, names) if match)
+    if not _HEADER_WORDS.union(map(_fold, languages)).isdisjoint([*names, *varieties]):
         if not numbered:
             raise UserError(
                 f"{place} looks like a header, but does not name both {' and '.join(languages)}; "

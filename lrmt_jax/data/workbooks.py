@@ -30,12 +30,16 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
+    from openpyxl.cell.cell import ERROR_CODES
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # Some programs write wrong ones.
     width = 2
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else " ".join(unescape(str(value)).splitlines()) for value in values]
+        cells = [
+            "" if value is None or value in ERROR_CODES else " ".join(unescape(str(value)).splitlines())
+            for value in values
+        ]
         if any(map(str.strip, cells)):
             width = max(width, len(cells))  # A row ends at its last filled cell.
             yield number, cells + [""] * (width - len(cells))
