@@ -14,9 +14,9 @@ from lrmt_jax import Translator, UserError
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.sample.corpus import parts
 from lrmt_jax.data.text import read_lines, write_lines
-from lrmt_jax.data.vocabulary import load_vocabulary
+from lrmt_jax.data.vocabulary import learn_vocabulary, load_vocabulary
 from lrmt_jax.metrics.collapse import language_evidence
-from lrmt_jax.pipelines import starts, two_way, unmt
+from lrmt_jax.pipelines import joint_vectors, starts, two_way, unmt
 from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.saved_model import load_model, read_weights
 from lrmt_jax.training import loop
@@ -62,6 +62,13 @@ def test_translation_is_learned_from_disjoint_halves(halves, learned):
     for way in (done, done["reverse"]):
         assert way["test"]["bleu"] > 7 and max(way["test"][sign] for sign in two_way.SIGNS) < 0.1
     assert done["start"]["test"]["bleu"] < 1
+
+
+def test_no_two_pieces_have_one_name_in_a_mapping():
+    lines = ["a (1) 1, a1 ,b"] * 9
+    vocabulary = learn_vocabulary([lambda: lines], kind="bpe", size=300)
+    names = joint_vectors._names(vocabulary, np.concatenate(vocabulary.encode(lines)), "source")
+    assert len(set(names)) == len(vocabulary) and {"1", "▁1"} <= set(names)
 
 
 def test_round_trips_are_of_lines_that_were_not_trained_on(learned):

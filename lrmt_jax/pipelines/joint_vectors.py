@@ -1,5 +1,6 @@
 """The first values of a joint embedding table, from two languages' vectors that are mapped without parallel text."""
 
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -28,7 +29,9 @@ def _names(vocabulary: Vocabulary, tokens: np.ndarray, side: str) -> list[str]:
     texts = [piece.lstrip(BOUNDARY) for piece in vocabulary.pieces]
     edges = np.array([vocabulary.starts_word(i) or not text.isalpha() for i, text in enumerate(texts)])
     whole = edges & (np.bincount(tokens[:-1], edges[tokens[1:]] - 0.5, len(texts)) > 0)
-    return [text if whole[i] else f"{side} {i}" for i, text in enumerate(texts)]
+    names = [text if whole[i] else f"{side} {i}" for i, text in enumerate(texts)]
+    twins = Counter(names)  # A mark may be a piece both with a space before it and without.
+    return [name if twins[name] == 1 else piece for name, piece in zip(names, vocabulary.pieces, strict=True)]
 
 
 def _work(run: Run, width: int, folder: Path) -> dict[str, Any]:
