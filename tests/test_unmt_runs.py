@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from lrmt_jax import Translator, UserError
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.sample.corpus import parts
 from lrmt_jax.data.text import read_lines, write_lines
-from lrmt_jax.data.vocabulary import learn_vocabulary, load_vocabulary
+from lrmt_jax.data.vocabulary import load_vocabulary
 from lrmt_jax.metrics.collapse import language_evidence
 from lrmt_jax.pipelines import joint_vectors, starts, two_way, unmt
 from lrmt_jax.storage.checkpoints import Checkpoints
@@ -65,10 +66,10 @@ def test_translation_is_learned_from_disjoint_halves(halves, learned):
 
 
 def test_no_two_pieces_have_one_name_in_a_mapping():
-    lines = ["a (1) 1, a1 ,b"] * 9
-    vocabulary = learn_vocabulary([lambda: lines], kind="bpe", size=300)
-    names = joint_vectors._names(vocabulary, np.concatenate(vocabulary.encode(lines)), "source")
-    assert len(set(names)) == len(vocabulary) and {"1", "▁1"} <= set(names)
+    pieces = ["▁dog", "▁1", "1", "▁ca", "t"]
+    vocabulary = SimpleNamespace(pieces=pieces, starts_word=lambda i: pieces[i].startswith("▁"))
+    names = joint_vectors._names(vocabulary, np.array([0, 1, 2, 3, 4, 0, 1]), "source")
+    assert names == ["dog", "▁1", "1", "source 3", "source 4"]
 
 
 def test_round_trips_are_of_lines_that_were_not_trained_on(learned):
