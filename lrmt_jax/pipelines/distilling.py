@@ -52,7 +52,7 @@ def check(chain: Chain) -> None:
     if "unmt" in names:
         unmt.check(chain.config("unmt"))
     induction.check(config, counts["dev"])
-    languages = config.data.source, config.data.target
+    languages = chain.languages
     for folder in () if chain.run.begun else teachers.given(config):
         language = languages[teachers.translates(folder, *languages[::-1])]
         if not counts[f"mono.{language}"]:
@@ -85,13 +85,11 @@ def find_teachers(chain: Chain) -> list[Path]:
     if "unmt" in names:
         config = chain.config("unmt")
         if "phrases" in config.unmt.start:
-            config.teachers = tuple(str(folder) for folder in found.values() if is_two_way(chain, folder))[:1]
+            config.teachers = tuple(
+                str(folder) for folder in found.values() if teachers.is_two_way(folder, *chain.languages)
+            )[:1]
         found["unmt"] = chain.launch("unmt", config)
     return [found[name] for name in names]
-
-
-def is_two_way(chain: Chain, folder: Path) -> bool:
-    return all(teachers.translates(folder, *way) for way in (chain.languages, chain.languages[::-1]))
 
 
 def lessons(chain: Chain, folders: Sequence[Path], reverse: bool = False, asked: Sequence[int] = ()) -> list[Lesson]:

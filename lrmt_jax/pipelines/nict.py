@@ -32,7 +32,7 @@ def _check(chain: Chain) -> None:
         raise UserError(f"--config.reranking.beams must be whole numbers from 1 to {MAX_BEAM}, with commas between")
     folders = {name: Path(name).expanduser() for name in config.teachers if name not in teachers.TRAINED_HERE}
     kinds = [is_phrase_based(folders[name]) if name in folders else name == "usmt" for name in config.teachers]
-    if kinds != [False, True] or not all(distilling.is_two_way(chain, run) for run in folders.values()):
+    if kinds != [False, True] or not all(teachers.is_two_way(run, *chain.languages) for run in folders.values()):
         raise UserError(f"--config.teachers of {config.name} must be unmt and then usmt, or finished runs of those")
 
 

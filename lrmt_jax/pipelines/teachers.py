@@ -43,6 +43,10 @@ def translates(folder: Path, source: str, target: str) -> bool:
         return False
 
 
+def is_two_way(folder: Path, source: str, target: str) -> bool:
+    return translates(folder, source, target) and translates(folder, target, source)
+
+
 def _results(folder: Path) -> dict[str, Any]:
     return read_json(folder / "results.json") if (folder / "results.json").exists() else {}
 

@@ -55,10 +55,8 @@ def check(config: ConfigDict) -> None:
 def _inheritance(run: Run) -> dict[str, Any]:
     """What the run must remember of a parent or a given teacher, which may be gone when it resumes."""
     config, given = run.config, teachers.given(run.config)
-    source, target = config.data.source, config.data.target
     usable = len(given) == len(config.teachers) == 1 and "phrases" in starts.chosen(config)
-    ways = (source, target), (target, source)
-    if config.teachers and not (usable and all(teachers.translates(given[0], *way) for way in ways)):
+    if config.teachers and not (usable and teachers.is_two_way(given[0], config.data.source, config.data.target)):
         raise UserError("--config.teachers of unmt is one run that translates both ways, for unmt.start=phrases")
     earlier = [*given, *[Path(config.init_from)] * bool(config.init_from)]
     languages = max(2, run.parent.description.network["languages"] if run.parent else 0)
