@@ -17,7 +17,8 @@ from lrmt_jax.pipelines import monolingual, networks
 from lrmt_jax.pipelines.settings import flatten, update
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.saved_model import load_model
-from lrmt_jax.training.step import init_part, make_mesh, place_batch, train_step
+from lrmt_jax.training.layout import make_layout
+from lrmt_jax.training.step import init_part, train_step
 
 
 def main() -> None:
@@ -26,12 +27,12 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=60)
     args, config = parser.parse_args(), load_config("base")
     update(config, flatten(read_json(args.run / "config.json")))
-    model, encoded, mesh = load_model(args.run), read_json(args.run / "encode" / "done.json")["result"], make_mesh()
+    model, encoded, layout = load_model(args.run), read_json(args.run / "encode" / "done.json")["result"], make_layout()
     streams = monolingual.streams(config, encoded, args.run / "encode", len(model.target_vocabulary))
     translation = networks.translation(config, model.description.network)
     objectives = monolingual.objectives(config, translation, model.target_vocabulary)
     optimizer, generate = networks.optimizer(config), jax.jit(objectives["train", "back_translation"].generate)
-    parts, seconds, shapes = [init_part(own, optimizer, mesh) for own in (model.params, {})], Counter(), set()
+    parts, seconds, shapes = [layout.place(init_part(own, optimizer)) for own in (model.params, {})], Counter(), set()
 
     def timed(name: str, shape: tuple, function: partial) -> list:
         started = time.perf_counter()
@@ -42,7 +43,16 @@ def main() -> None:
         return result
 
     for step, (stream, batch, _) in enumerate(itertools.islice(mix(streams, 1), args.steps)):
-        inputs = objectives["train", stream.objective], optimizer, mesh, *parts, place_batch(batch, mesh), 0.0, 1, step
+        inputs = (
+            objectives["train", stream.objective],
+            optimizer,
+            layout,
+            *parts,
+            layout.place_batch(batch),
+            0.0,
+            1,
+            step,
+        )
         *parts, _ = timed(stream.objective, batch.target.shape, partial(train_step, *inputs))
         for rows in batch.target if stream.objective == "back_translation" else ():
             inputs = parts[0].params, Batch(rows, rows, batch.languages), Dropout(np.arange(len(rows), dtype="u4"))

@@ -16,6 +16,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     config.minutes = unset(float)  # for the whole command, across restarts
     config.init_from = ""  # a parent run, whose architecture, vocabularies and weights this one starts from
     config.teachers = ()  # run folders to distil, or usmt and unmt to train those first
+    config.size_limit = unset(float)  # size as for at most this many tokens; unset: as `minutes` allow a Transformer
     config.precision = "auto"  # of matrix products: float32, bfloat16, int16, int8, or what suits the hardware
 
     config.data = data = ConfigDict()
@@ -79,6 +80,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     sharing.helper = "ignored"  # or optional, or required; or measured: it only counts towards the sizes
     sharing.shared = ()  # patterns of the parameters that all pairs share; a leading "!" excepts
     sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
+    sharing.tagged = False  # tell the network which language each sentence is in
     sharing.mix_power = 0.3  # each pair's share of the steps is its size to this power; 0 takes turns
 
     config.optimizer = optimizer = ConfigDict()
@@ -103,6 +105,8 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     train.patience = unset(int)  # validations without a gain before the run winds down; 0: no limit
     train.validate_every = unset(int)
     train.checkpoint_every = 1000  # and at each validation
+    train.checkpoints = 1  # the latest ones that are kept, for `lrmt convert --average`
+    train.shard_above = 50_000_000  # with more parameters, each device holds only a slice of them and of their state
     train.log_every = 50
 
     # Objectives on mono.*, beside any parallel text. Each is its steps in each language, for each iteration.
@@ -144,15 +148,23 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     config.reranking = reranking = ConfigDict()
     reranking.pairs = 3000  # the head of the dev set, on which no model trains; a third of one under twice as large
     reranking.beams = (12, 5)  # the neural n-best lists
+    reranking.each = True  # lists from each member too, not only from their ensemble
     reranking.phrase_based = 30  # the length of that system's
 
     config.fine_tuning = fine_tuning = ConfigDict()  # on the rest of the dev set
     fine_tuning.epochs, fine_tuning.batch_tokens = 10, 512
     fine_tuning.rate = 0.1  # times the student's learning rate
 
+    config.best = best = ConfigDict()  # What is unset is chosen by `pipelines/recipe.py`.
+    best.phrase_based = True  # for back-translating and reranking, if the time allows
+    best.back_translated = unset(int)  # lines
+    best.networks = unset(int)  # in the ensemble
+    best.ablations = False  # also train a network without each ingredient, in the same budget
+
     config.decode = decode = ConfigDict()
     decode.beam = 5
     decode.length_penalty = 1.0  # hypotheses are ranked by log-probability / length ** this
+    decode.careful = True  # split paragraphs into sentences, and mend lost addresses, placeholders and numbers
     decode.length_ratio = 2.0  # the limit of a translation's length over its source's, before a margin of 10 tokens
 
     config.table = table = ConfigDict()
@@ -227,7 +239,7 @@ def first_paper(config: ConfigDict) -> None:
     # 128 sentences of the paper's English hold about 2,800 tokens.
     config.train.update(batch_tokens=2800, label_smoothing=0.0, per_sentence=True, metric="bleu")
     config.train.update(validate_every=5000, patience=10)
-    config.decode.update(beam=10, length_penalty=0.0, length_ratio=2.0)
+    config.decode.update(beam=10, length_penalty=0.0, length_ratio=2.0, careful=False)
 
 
 def bench(config: ConfigDict) -> None:

@@ -31,4 +31,4 @@ def second_paper(config: ConfigDict) -> None:
     # Marian fills the memory of four GPUs; here each is one accumulated batch.
     config.train.update(steps=300_000, batch_tokens=6000, accumulate=4, label_smoothing=0.1, metric="loss")
     config.train.update(patience=20, validate_every=5000, checkpoint_every=5000, log_every=500)
-    config.decode.update(beam=12, length_penalty=1.0, length_ratio=3.0)
+    config.decode.update(beam=12, length_penalty=1.0, length_ratio=3.0, careful=False)

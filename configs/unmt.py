@@ -39,4 +39,4 @@ def paper(config: ConfigDict) -> None:
     # 50,000 iterations of four updates. Each of the paper's four GPUs is one accumulated batch.
     config.train.update(steps=200_000, batch_tokens=2000, accumulate=4, label_smoothing=0.0)
     config.train.update(validate_every=4000, checkpoint_every=4000, patience=0)
-    config.decode.update(beam=1, length_ratio=1.5)
+    config.decode.update(beam=1, length_ratio=1.5, careful=False)

@@ -1,10 +1,15 @@
-"""What this machine offers to code that Numba compiles."""
+"""What this machine offers: its cores, a cache, and Numba."""
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lrmt_jax"
 
 
 def njit(**options: Any) -> Any:

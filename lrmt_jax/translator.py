@@ -5,21 +5,23 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 
 from lrmt_jax.data.batches import Batch
-from lrmt_jax.data.vocabulary import EOS
+from lrmt_jax.data.sentences import split_sentences
+from lrmt_jax.data.spans import keeping_spans
+from lrmt_jax.data.vocabulary import BOS, EOS
 from lrmt_jax.decoding.batching import Ids, in_batches, pad
-from lrmt_jax.decoding.long_lines import cut, rejoin
+from lrmt_jax.decoding.long_lines import Translation, by_parts, cut
 from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS, token_log_probabilities
 from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
 from lrmt_jax.models.precision import choose_precision
+from lrmt_jax.storage.remote import local_copy
 from lrmt_jax.storage.run_folder import is_combination, is_phrase_based, neural, table_row
 from lrmt_jax.storage.saved_model import SavedModel, load_model
 
@@ -35,11 +37,6 @@ MAX_BEAM = 256
 class Score(NamedTuple):
     log_probability: float  # natural, summed over tokens
     tokens: int  # with the end of the sentence
-
-
-class Translation(NamedTuple):
-    text: str
-    score: float  # the log-probability, divided by length ** length_penalty
 
 
 def _chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
@@ -78,7 +75,7 @@ class Translator:
         A phrase-based or a reranked run has the same methods. If a run translates both ways, `source` or `target` picks
         the way. `system` picks a row of a table.
         """
-        folders = [table_row(Path(folder).expanduser(), system) for folder in (run, *others)]
+        folders = [table_row(local_copy(folder), system) for folder in (run, *others)]
         if not others and is_combination(folders[0]):
             from lrmt_jax.reranking.combination import load_combination
 
@@ -110,18 +107,17 @@ class Translator:
         beam = max(n, self.description.beam) if beam is None else beam
         if not 1 <= n <= beam <= MAX_BEAM:
             raise UserError(f"the n-best size ({n}) and the beam ({beam}) must satisfy 1 ≤ n-best ≤ beam ≤ {MAX_BEAM}")
+
+        def search(texts: Sequence[str], n: int) -> list[list[Translation]]:
+            longest, vocabulary = self.description.longest_source, self.source_vocabulary
+            parts = [cut(ids, longest, vocabulary) for ids in vocabulary.encode(texts)]
+            return by_parts(partial(self._search, n=n, beam=beam), parts)
+
         for block in _chunks(lines, chunk):
-            longest = self.description.longest_source
-            parts = [cut(ids, longest, self.source_vocabulary) for ids in self.source_vocabulary.encode(block)]
-            found = iter(self._search([part for line in parts for part in line], n, beam))
-            for line in parts:
-                if len(line) == 1:
-                    yield next(found)
-                    continue
-                # A cut line's k-th translation joins its parts' k-th.
-                ranks = zip(*(next(found) for _ in line), strict=False)
-                joined = [(rejoin([t.text for t in rank]), sum(t.score for t in rank) / len(rank)) for rank in ranks]
-                yield [Translation(*translation) for translation in joined or [("", 0.0)]]
+            if self.description.careful:
+                yield from by_parts(partial(keeping_spans, search, n=n), list(map(split_sentences, block)))
+            else:
+                yield from search(block, n)
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> Iterator[Score]:
         """Yields the log-probability of each (source, target) pair's target."""
@@ -142,7 +138,12 @@ class Translator:
         )
         return [max(map(len, pair)) <= MAX_SCORED_TOKENS for pair in zip(*sides, strict=True)]
 
+    def opened(self, sources: Sequence[Ids]) -> Sequence[Ids]:
+        return [[BOS, *ids] for ids in sources] if self.description.opening else sources
+
     def _force(self, sources: Sequence[Ids], targets: Sequence[Ids], lengths: Sequence[int]) -> list[Score]:
+        sources, lengths = self.opened(sources), [length + self.description.opening for length in lengths]
+
         def force(numbers: np.ndarray, rows: int, length: int) -> list[Score]:
             source, target = (pad([side[i] for i in numbers], rows, length) for side in (sources, targets))
             members = zip(self.models, self.params, self.languages, strict=True)
@@ -157,7 +158,7 @@ class Translator:
         return [for_search(model, params) for model, params in zip(self.models, self.params, strict=True)]
 
     def _search(self, sources: Sequence[Ids], n: int, beam: int) -> list[list[Translation]]:
-        weights = self._weights
+        weights, sources = self._weights, self.opened(sources)
 
         def limit(length: int) -> int:
             return math.ceil(self.description.length_ratio * length) + LENGTH_MARGIN

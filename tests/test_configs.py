@@ -22,7 +22,7 @@ def resolved(name, size):
     return config
 
 
-@pytest.mark.parametrize("name", sorted(set(installed_configs()) - {"base"}))
+@pytest.mark.parametrize("name", sorted(set(installed_configs()) - {"base", "best", "tfds"}))
 @pytest.mark.parametrize("size", [10**4, 10**9])
 def test_paper_configs_are_pinned(name, size):
     assert json.loads(json.dumps(resolved(f"{name}:paper", size).to_dict())) == PAPERS[name]
@@ -37,7 +37,7 @@ def test_sizes_are_complete_and_grow_with_the_corpus(name):
     unset = {key for key, value in configs[0].items() if value is None}
     budgets = {"minutes", "train.steps", "pretraining.steps", "warm_up.steps"}
     assert unset == budgets | {
-        "data.limit",
+        *("data.limit", "size_limit", "best.back_translated", "best.networks"),
         "monolingual.max_words",
         "monolingual.lambda_ae",
         "smt.lines",

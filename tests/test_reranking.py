@@ -1,6 +1,5 @@
 import math
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,16 +54,11 @@ def test_lines_are_spread_evenly(total, count, shift):
     assert len(chosen) == min(total, count) and np.diff([-1, *chosen]).max(initial=0) <= -(-total // max(count, 1))
 
 
-def test_processes_divide_the_shards_and_a_second_pass_translates_none(tmp_path, monkeypatch):
-    own, lines, seen = threading.local(), [f"line {i}" for i in range(7)], {0: [], 1: []}
-    monkeypatch.setattr(synthesis, "SHARD", 2)
-    monkeypatch.setattr(synthesis, "jax", SimpleNamespace(process_count=lambda: 2, process_index=lambda: own.index))
-
-    def work(index):
-        own.index = index
-        teacher = SimpleNamespace(translate=lambda block, _: seen[index].extend(block) or map(str.upper, block))
-        return list(synthesis.synthesise(tmp_path, lines, lambda: teacher, 1, None))
-
-    with ThreadPoolExecutor(2) as pool:
-        assert [*pool.map(work, (0, 1)), work(0)] == [[(line.upper(), line) for line in lines]] * 3
-    assert seen == {0: lines[:2] + lines[4:6], 1: lines[2:4] + lines[6:]}
+def test_a_second_pass_translates_no_shard(tmp_path, monkeypatch):
+    lines, seen = [f"line {i}" for i in range(7)], []
+    teacher = SimpleNamespace(translate=lambda block, _: seen.append(block) or map(str.upper, block))
+    monkeypatch.setattr(synthesis, "SHARD", 4)
+    monkeypatch.setattr(synthesis, "translating", lambda *_, **__: nullcontext(teacher))
+    for _ in range(2):
+        assert list(synthesis.synthesise(tmp_path, lines, None, "", 1, None)) == [(x.upper(), x) for x in lines]
+    assert seen == [lines[:4], lines[4:]]

@@ -11,9 +11,10 @@ from toys import LANGUAGES, rows, toy
 from lrmt_jax import UserError, load_config
 from lrmt_jax.data.batches import Batch
 from lrmt_jax.models import sharing
+from lrmt_jax.training.layout import make_layout
 from lrmt_jax.training.objectives import Translation
 from lrmt_jax.training.optimizers import OptimizerConfig, orthogonalize
-from lrmt_jax.training.step import init_part, make_mesh, place_batch, train_step
+from lrmt_jax.training.step import init_part, train_step
 
 SOURCE = rows([[4, 5], [6]], [[7, 8, 9]], [[10]], [[4], [4]], [[5, 6, 7, 8]], [[9]], length=6)
 TARGET = rows([[5], [6, 7]], [[8]], [[9, 10, 4]], [[5], [6]], [[7]], [[8, 8]], length=6)
@@ -23,9 +24,9 @@ SGD = OptimizerConfig(name="sgd")
 def step(objective, optimizer, params, accumulate=1):
     """The change that one step at rate 1 makes, and the step's sums."""
     batch = Batch(SOURCE.reshape(accumulate, -1, 6), TARGET.reshape(accumulate, -1, 6), LANGUAGES)
-    mesh = make_mesh()
-    parts = init_part(params, optimizer, mesh), init_part({}, optimizer, mesh)
-    part, _, sums = train_step(objective, optimizer, mesh, *parts, place_batch(batch, mesh), 1.0, 1, 1)
+    layout = make_layout()
+    parts = layout.place(init_part(params, optimizer)), layout.place(init_part({}, optimizer))
+    part, _, sums = train_step(objective, optimizer, layout, *parts, layout.place_batch(batch), 1.0, 1, 1)
     return np.concatenate([np.ravel(part.params[path] - x) for path, x in params.items()]), jax.device_get(sums), part
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 from lrmt_jax.cli import check, convert, evaluate, score, serve, train, translate
 from lrmt_jax.cli import map as map_command
 from lrmt_jax.cli.process import prepare_process
-from lrmt_jax.errors import UserError
+from lrmt_jax.errors import Stopped, UserError
 
 COMMANDS = {
     "check": check,
@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         COMMANDS[args.command].main(args)
         sys.stdout.flush()
     except UserError as error:
-        return _fail(error)
+        return _fail(error, 143 if isinstance(error, Stopped) else 1)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -4,7 +4,8 @@ import ctypes
 import mmap
 import os
 import platform
-from pathlib import Path
+
+from lrmt_jax.machine import cache_folder
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -4, -8  # from malloc.h
 
@@ -25,8 +26,7 @@ def use_huge_pages() -> None:
 
 
 def cache_compilations() -> None:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lrmt_jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder()))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 
 

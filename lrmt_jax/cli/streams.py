@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lrmt_jax.storage.files import replacing
 
@@ -38,8 +38,9 @@ def load_translator(args: argparse.Namespace) -> Any:
     )
 
 
-def write_output(name: str, lines: Iterable[str]) -> None:
-    """An existing file is replaced only once every line is written, so it may also be the input."""
+@contextmanager
+def opening_output(name: str) -> Iterator[BinaryIO]:
+    """An existing file is replaced only once all is written, so it may also be the input."""
     from fsspec.compression import compr
 
     from lrmt_jax.data.text import COMPRESSIONS
@@ -52,6 +53,11 @@ def write_output(name: str, lines: Iterable[str]) -> None:
             file = stack.enter_context(path.open("ab") if device else replacing(path.resolve()))
         if compression := COMPRESSIONS.get(path.suffix.lower()):
             file = stack.enter_context(compr[compression](file, mode="wb"))
+        yield file
+
+
+def write_output(name: str, lines: Iterable[str]) -> None:
+    with opening_output(name) as file:
         for line in lines:
             file.write(f"{line}\n".encode())
             if name == "-":

@@ -15,9 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
-        help="transformer, sd, se, smt, usmt, unmt, nict, …, or a .py file; a variant follows a colon: sd:paper",
+        help="best, transformer, sd, se, smt, usmt, unmt, nict, …, or a .py file; a variant follows a colon: sd:paper",
     )
-    parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-SOURCE-TARGET)")
+    parser.add_argument("--workdir", help="the run folder, or a gs:// URL (default: runs/CONFIG-SOURCE-TARGET)")
     parser.add_argument(
         "--until",
         default="evaluate",
@@ -57,11 +57,14 @@ def main(args: argparse.Namespace) -> None:
     for key, value in _settings(args.settings):
         override(config, key, value)
 
+    from lrmt_jax.cluster.team import is_first
     from lrmt_jax.pipelines.preparation import uses_sample
     from lrmt_jax.pipelines.runner import default_workdir, run
 
     workdir = args.workdir or str(default_workdir(config))
     results = run(config, workdir, args.until, started=started)
+    if not is_first():
+        return
     if results is None:
         print(f"Stopped after the {args.until} stage. The same command without --until goes on.")
         return
@@ -79,6 +82,8 @@ def main(args: argparse.Namespace) -> None:
     for name, row in _other_rows(results):
         if figures := "  ".join(f"{part} BLEU {row[part]['bleu']:.1f}" for part in ("dev", "test") if row.get(part)):
             print(f"{name}: {figures}")
+    for name, gain in results.get("ingredients", {}).items():
+        print(f"Dev BLEU from {name}: {gain:+.1f}")
     if "supervision" in results:
         print(f"Parallel text used: {results['supervision']}")
     if results.get("mapping", {}).get("failed"):
@@ -91,6 +96,6 @@ def main(args: argparse.Namespace) -> None:
         raise UserError(results["failure"])
     if "best" in results:
         print(f"The folder translates as {results['best']}, which has the best dev BLEU.")
-    if (Path(workdir).expanduser() / "report.html").exists():
-        print(f"Read the report: {Path(workdir) / 'report.html'}")
+    if "://" in workdir or (Path(workdir).expanduser() / "report.html").exists():
+        print(f"Read the report: {workdir.rstrip('/')}/report.html")
     print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from lrmt_jax.convert.folders import check_new
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.data.tokeniser import Tokeniser, tokeniser_of_words
 from lrmt_jax.errors import UserError
@@ -120,6 +121,5 @@ def _check_feature(place: str, kind: str, arguments: Mapping[str, str], earlier:
 
 
 def _make_new(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"{folder} is not empty: give a new folder in --output")
+    check_new(folder)
     folder.mkdir(parents=True, exist_ok=True)

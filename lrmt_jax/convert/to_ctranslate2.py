@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lrmt_jax.convert.folders import filling
 from lrmt_jax.data.vocabulary import BOS, EOS, UNK
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
@@ -54,7 +55,7 @@ def _stack(spec: Any, params: Params, name: str, config: TransformerConfig, lang
         _layer(layer, params, f"{name}/layer_{i}")
 
 
-def to_ctranslate2(model: SavedModel, folder: Path) -> None:
+def to_ctranslate2(model: SavedModel, output: Path) -> None:
     """Writes the model and its vocabularies into a new or empty folder."""
     if model.description.network["architecture"] != "transformer":
         raise UserError("CTranslate2 has no LSTM translator: only a run of a Transformer can be converted")
@@ -62,8 +63,6 @@ def to_ctranslate2(model: SavedModel, folder: Path) -> None:
         raise UserError("CTranslate2's encoder has no gate: a run with --config.model.gate can't be converted")
     if model.target_vocabulary.kind == "truecased":
         raise UserError("CTranslate2 has no tokeniser: a run with --config.vocabulary.truecase can't be converted")
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"{folder} is not empty: give a new folder in --output")
     try:
         from ctranslate2 import specs
     except ImportError:
@@ -94,7 +93,7 @@ def to_ctranslate2(model: SavedModel, folder: Path) -> None:
     spec.register_target_vocabulary(pieces)
     spec.validate()
     spec.optimize()
-    folder.mkdir(parents=True, exist_ok=True)
-    spec.save(str(folder))
-    model.source_vocabulary.save(folder / "source")
-    model.target_vocabulary.save(folder / "target")
+    with filling(output) as folder:
+        spec.save(str(folder))
+        model.source_vocabulary.save(folder / "source")
+        model.target_vocabulary.save(folder / "target")

@@ -34,14 +34,15 @@ class Rows:
         return cls(path, encoding, "\t", quoted=_has_spreadsheet_quotes(path, encoding))
 
     def __iter__(self) -> Iterator[Row]:
-        return ((number, cells) for number, cells in self._all() if any(map(str.strip, cells)))
+        # A line break inside a cell is layout: the sentence must fit on one line.
+        filled = (row for row in self.records() if any(map(str.strip, row[1])))
+        return ((number, [cell.replace("\n", " ") for cell in cells]) for number, cells in filled)
 
-    def _all(self) -> Iterator[Row]:
+    def records(self) -> Iterator[Row]:
+        """All rows, just as they are."""
         if not self.quoted:
             return enumerate((line.split(self.delimiter) for line in read_lines(self.path, self.encoding)), 1)
-        # A line break inside a cell is layout: the sentence must fit on one line.
-        records = _records(self.path, self.encoding, self.delimiter)
-        return ((number, [cell.replace("\n", " ") for cell in cells]) for number, cells, _ in records)
+        return ((number, cells) for number, cells, _ in _records(self.path, self.encoding, self.delimiter))
 
 
 class _QuoteError(UserError):

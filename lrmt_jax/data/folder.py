@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lrmt_jax.data import tfds
 from lrmt_jax.data.lexicon import LexiconFile
 from lrmt_jax.data.memories import READERS
 from lrmt_jax.data.monolingual import MonoFile
 from lrmt_jax.data.pairs import CorpusFiles, PairFiles
-from lrmt_jax.data.table import has_header
+from lrmt_jax.data.table import has_header, parse_columns
 from lrmt_jax.data.text import COMPRESSIONS, format_suffix
 from lrmt_jax.errors import UserError
 
@@ -47,10 +48,12 @@ def find_corpus(
     *,
     parallel: bool = True,
     optional: bool = False,
+    places: Mapping[str, str] | None = None,
 ) -> CorpusFiles:
     """Finds the files of a corpus.
 
-    `train`, `dev` and `test` override the folder's parts. Each is a table, a prefix of aligned files, or "file1,file2".
+    `train`, `dev` and `test` override the folder's parts. Each is a table, a prefix of aligned files, "file1,file2",
+    or a data set, whose own splits then stand for the parts that are missing. `places` gives helpers in those forms.
     Unless the run needs `parallel` text, training pairs are only there to split a missing dev or test set off,
     or because they are `optional`.
     """
@@ -60,20 +63,35 @@ def find_corpus(
         raise UserError(f"--config.data.dir={dir} is not a folder; a single table goes in --config.data.train.")
     if not dir and not train:
         raise UserError("No training text: give a corpus folder in --config.data.dir, or files in --config.data.train.")
-    if not dir and helpers:
+    data_set = train.removeprefix(tfds.PREFIX).partition("@")[0] if train.startswith(tfds.PREFIX) else ""
+    elsewhere = {
+        x: (places or {}).get(x) or train * bool(data_set and not (dir and (folder / "helper").is_dir()))
+        for x in helpers
+    }
+    if not dir and not all(elsewhere.values()):
         raise UserError("--config.data.helper needs --config.data.dir, a folder that has helper/train.* in it.")
     finder = _Finder(source, target, columns, encoding)
 
     def part(name: str, given: str) -> PairFiles | None:
         if given:
             return finder.given(name, given)
-        return finder.at(folder / name) if dir else None
+        found = finder.at(folder / name) if dir else None
+        if not found and data_set and tfds.has_split(data_set, name):
+            return finder.given(name, tfds.PREFIX + data_set)
+        return found
+
+    def helper(label: str) -> PairFiles:
+        if place := elsewhere[label]:
+            named = parse_columns(columns) if place == train else None
+            own = replace(finder, source=label, columns=f"{label},{named[1]}" if named else "")
+            return own.given("helper", place)
+        return _find_helper(folder / "helper", label, finder, len(helpers) > 1)
 
     wanted = parallel or optional or not (part("dev", dev) and part("test", test))
     train_files = part("train", train) if wanted else None
     if train_files is None and parallel:
         raise finder.missing(folder / "train")
-    helper_files = tuple(_find_helper(folder / "helper", helper, finder, len(helpers) > 1) for helper in helpers)
+    helper_files = tuple(map(helper, helpers))
     return CorpusFiles(train_files or NoPairs(source, target), part("dev", dev), part("test", test), helper_files)
 
 
@@ -139,6 +157,11 @@ class _Finder:
 
     def given(self, part: str, value: str) -> PairFiles:
         """The pairs that a flag names."""
+        if value.startswith(tfds.PREFIX):
+            name, _, split = value.removeprefix(tfds.PREFIX).partition("@")
+            split = split or tfds.SPLITS.get(part, "train")
+            label = Path(f"{tfds.PREFIX}{name}@{split}")
+            return tfds.DataSet(self.source, self.target, (label,), self.columns, name=name, split=split)
         path = Path(value).expanduser()
         if not os.path.isfile(path) and (files := self.at(path)):
             return files

@@ -175,6 +175,11 @@ def union(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return np.append(hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]])
 
 
+def trained_by(runs: Sequence[Path]) -> np.ndarray:
+    """The hashes of the pairs that any of them is known to have trained on."""
+    return union([np.empty(0, _KEY), *(np.load(path) for run in runs for path in run.glob("text/trained.npy"))])
+
+
 def _warn_if_preprocessed(files: PairFiles) -> None:
     sides = list(zip(*islice(files, _INSPECTED_PAIRS), strict=True))
     signs: dict[Path, list[str]] = {}

@@ -28,6 +28,7 @@ class Subwords(Vocabulary):
         self._bytes = [b""] * FIRST_BYTE + [bytes([byte]) for byte in range(256)]
         self._bytes += [piece.replace(BOUNDARY, " ").encode() for piece in self.pieces[FIRST_LEARNED:]]
         self.barred = [PAD, UNK, BOS, *(FIRST_BYTE + byte for byte in [*range(ord(" ") + 1), 0x7F])]
+        self.barred += [i for i, piece in enumerate(self.pieces) if " " in piece]  # an imported model's own specials
         self.blank = [i for i in range(EOS + 1, len(self)) if self._spell([i]).isspace()]
 
     def starts_word(self, index: int) -> bool:

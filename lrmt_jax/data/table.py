@@ -95,18 +95,18 @@ def has_header(path: Path, names: tuple[str, str], encoding: str) -> bool:
 def parse_columns(columns: str) -> tuple[str, str] | None:
     if not columns:
         return None
-    names = [_fold(name).lstrip("0") if name.strip().isdecimal() else _fold(name) for name in columns.split(",")]
+    names = [fold(name).lstrip("0") if name.strip().isdecimal() else fold(name) for name in columns.split(",")]
     if len(names) != 2 or not all(names) or names[0] == names[1]:
         raise UserError(f"{OPTION}={columns} must be two different header names, or numbers from 1: source,target.")
     return names[0], names[1]
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def _find_header(head: Sequence[Row], names: tuple[str, str]) -> Row | None:
-    return next((row for row in head if set(map(_fold, names)) <= set(map(_fold, row[1]))), None)
+    return next((row for row in head if set(map(fold, names)) <= set(map(fold, row[1]))), None)
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -114,22 +114,22 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _positions(path: Path, header: Row, names: tuple[str, str]) -> tuple[int, int]:
-    cells = [_fold(cell) for cell in header[1]]
+    cells = [fold(cell) for cell in header[1]]
     for name in names:
-        if cells.count(_fold(name)) > 1:
+        if cells.count(fold(name)) > 1:
             raise UserError(f"{path}, line {header[0]}: two columns are named {name!r}; give numbers in {OPTION}.")
-    return cells.index(_fold(names[0])), cells.index(_fold(names[1]))
+    return cells.index(fold(names[0])), cells.index(fold(names[1]))
 
 
 def _unnamed_header(path: Path, head: Sequence[Row], languages: tuple[str, str], numbered: bool) -> Row | None:
     """The first row, if it is a header that doesn't say which column is which."""
     (number, cells), *below = head
-    names = [_fold(cell) for cell in cells if cell.strip()]
+    names = [fold(cell) for cell in cells if cell.strip()]
     if len(names) < 2 or any(len(name.split()) > 3 or name[-1] in ".!?。！？" for name in names):
         return None
     place = f"{path}, line {number}: {_show(cells)}"
     varieties = (match[1] for match in map(LANGUAGE_TAG.fullmatch, names) if match)
-    if not _HEADER_WORDS.union(map(_fold, languages)).isdisjoint([*names, *varieties]):
+    if not _HEADER_WORDS.union(map(fold, languages)).isdisjoint([*names, *varieties]):
         if not numbered:
             raise UserError(
                 f"{place} looks like a header, but does not name both {' and '.join(languages)}; "

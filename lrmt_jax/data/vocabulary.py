@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from lrmt_jax.data.codes import Codes
 from lrmt_jax.data.orthography import is_decomposed
 from lrmt_jax.data.pieces import BOS, EOS, PAD, SPECIALS, UNK, Text, Vocabulary, suffixed
 from lrmt_jax.data.subword_learning import extend_subwords, learn_subwords
@@ -38,6 +39,8 @@ def learn_vocabulary(
     child: Vocabulary
     if isinstance(parent, Subwords):
         child = extend_subwords(parent, texts, size=size, min_count=min_count, decomposed=decomposed)
+    elif isinstance(parent, Codes):
+        child = parent.extended(texts, min_count)
     elif isinstance(parent, Words):
         child = learn_words(texts, size=size, min_count=min_count, decomposed=decomposed, parent=parent)
     elif kind == "words":
@@ -56,6 +59,8 @@ def load_vocabulary(stem: Path) -> Vocabulary:
             from lrmt_jax.data.truecased import Truecased  # sacremoses would slow every other run's start.
 
             return Truecased.load(stem, load_vocabulary)
+        if settings["kind"] == "codes":
+            return Codes(settings["pieces"], settings["merges"], settings["folds"])
         if settings["kind"] == "words":
             return Words(settings["pieces"], chinese=settings["chinese"], decomposed=settings["decomposed"])
         return Subwords(suffixed(stem, ".spm").read_bytes(), kind=settings["kind"], decomposed=settings["decomposed"])

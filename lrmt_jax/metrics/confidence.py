@@ -1,32 +1,21 @@
 """Which translations a person should check first. It needs no reference."""
 
 import math
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lrmt_jax.data.cleaning import letters
+from lrmt_jax.data.spans import find_spans, unmatched
 from lrmt_jax.data.words import split_words
 from lrmt_jax.metrics.collapse import copy_rate
 
 LENGTH_RATIO, LENGTH_SLACK = 2.0, 10  # in letters
-_NUMBER = re.compile(r"\d+(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
 
 
 class Assessment(NamedTuple):
     confidence: float | None  # the geometric mean of the tokens' probabilities; a phrase-based system has none
     flags: list[str]
-
-
-def _numbers(line: str) -> Counter[str]:
-    """In any script's digits, and with thousands grouped in any way."""
-    found = _NUMBER.findall(line)
-    return Counter(
-        "".join(str(unicodedata.decimal(c)) for c in number if c.isdecimal()).lstrip("0") for number in found
-    )
 
 
 def _repeats(line: str) -> int:
@@ -42,7 +31,7 @@ def flags(source: str, translation: str) -> list[str]:
         "repetition": _repeats(translation) > _repeats(source),
         "copying": copy_rate([source], [translation]) > 0,
         "length": longer > LENGTH_RATIO * shorter + LENGTH_SLACK,
-        "numbers": bool(_numbers(source) - _numbers(translation)),
+        "numbers": any(span.lastgroup == "number" for span in unmatched(find_spans(source), find_spans(translation))),
     }
     return [name for name, raised in found.items() if raised]
 

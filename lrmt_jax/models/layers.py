@@ -17,6 +17,7 @@ from lrmt_jax.models.precision import INTEGERS, matmul
 
 Params = dict[str, Any]  # by path, such as "decoder/layer_0/attention/query/kernel"
 NO_DROPOUT = Dropout()
+WATCHED = "watched"  # the Flax collection that, if it is mutable, gets the weights of attention
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -148,13 +149,18 @@ class Seq2Seq(nn.Module):
         raise NotImplementedError
 
 
-def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
-    """Fresh parameters, drawn with NumPy: JAX would spend seconds on compiling its generators."""
-
+def param_shapes(model: Seq2Seq) -> dict[str, tuple[int, ...]]:
     def everything(module: Seq2Seq) -> None:
         tokens = jnp.ones((1, 1), jnp.int32)
         module(tokens, tokens, jnp.zeros(2, jnp.int32))
         module.output_layer()
+
+    shapes = flatten_dict(jax.eval_shape(lambda: model.init(jax.random.key(0), method=everything))["params"], sep="/")
+    return {path: x.shape for path, x in shapes.items()}
+
+
+def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
+    """Fresh parameters, drawn with NumPy: JAX would spend seconds on compiling its generators."""
 
     def draw(path: str, shape: tuple[int, ...]) -> np.ndarray:
         if len(shape) < 2:
@@ -164,8 +170,7 @@ def init_params(model: Seq2Seq, seed: int | Sequence[int]) -> Params:
         return random.normal(0, shape[1] ** -0.5, shape)
 
     random = np.random.default_rng(seed)
-    shapes = flatten_dict(jax.eval_shape(lambda: model.init(jax.random.key(0), method=everything))["params"], sep="/")
-    return {path: draw(path, x.shape).astype(np.float32) for path, x in shapes.items()}
+    return {path: draw(path, shape).astype(np.float32) for path, shape in param_shapes(model).items()}
 
 
 def bind(model: Seq2Seq, params: Params) -> Seq2Seq:

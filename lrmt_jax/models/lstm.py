@@ -15,7 +15,7 @@ from lrmt_jax.data.vocabulary import EOS, PAD
 from lrmt_jax.models import packing, recurrence
 from lrmt_jax.models.attention import attention_precision, attention_weights
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
+from lrmt_jax.models.layers import NO_DROPOUT, WATCHED, Dense, Gate, LayerNorm, ModelConfig, Seq2Seq, idle, weight
 from lrmt_jax.models.precision import INTEGERS, matmul, product
 from lrmt_jax.models.recurrence import Multiply, Product
 
@@ -162,14 +162,14 @@ def decoder_products(config: LSTMConfig, rows: str) -> dict[str, Product]:
 def decoder_step(
     multiply: Multiply, carry: Any, gates: list[Array], masks: list[Any], visible: Array, precision: str
 ) -> Any:
-    """From (attentional vector, layer states) to the next."""
+    """From (attentional vector, layer states) to the next, and the weights of attention."""
     x, states = carry[0], []
     for i, (h, c) in enumerate(carry[1]):
         inputs = jnp.concatenate([x, h], axis=-1) * masks[i]
         states.append(cell(gates[i] + multiply(f"layer_{i}", inputs), c, precision))
         x = states[-1][0]
-    context = multiply("values", attention_weights(multiply("keys", x), visible))
-    return jnp.tanh(context + multiply("combine", x)), states
+    weights = attention_weights(multiply("keys", x), visible)
+    return (jnp.tanh(multiply("values", weights) + multiply("combine", x)), states), weights
 
 
 class LSTM(Seq2Seq):
@@ -187,17 +187,17 @@ class LSTM(Seq2Seq):
         return self.decoder.weights(states), first
 
     def __call__(self, source: Array, target: Array, languages: Array, drop: Dropout = NO_DROPOUT) -> Array:
-        c, visible = self.config, packing.same_sentence(target, source)
+        c, visible, watched = self.config, packing.same_sentence(target, source), self.is_mutable_collection(WATCHED)
         weights, first = self.encode(source, visible, drop.at("encoder"))
 
         def mask(site: str, width: int) -> Array:
             return drop.at(site).by_group(packing.sentences(target), width, c.dropout)
 
-        def step(multiply: Multiply, carry: Any, inputs: Any) -> tuple[Any, Array]:
+        def step(multiply: Multiply, carry: Any, inputs: Any) -> tuple[Any, Any]:
             restart, first, gates, masks, visible = inputs
             carry = jax.tree.map(lambda new, old: jnp.where(restart, new, old), (0.0, first), carry)
-            carry = decoder_step(multiply, carry, gates, masks, visible, c.precision)
-            return carry, carry[0]
+            carry, looks = decoder_step(multiply, carry, gates, masks, visible, c.precision)
+            return carry, (carry[0], looks if watched else None)
 
         x = self.embed("target", packing.previous(target), drop.at("decoder")) * mask("input", c.embedding_width)
         masks = [mask(str(i), len(kernel)) for i, kernel in enumerate(self.decoder.kernels)]
@@ -205,7 +205,8 @@ class LSTM(Seq2Seq):
             (packing.starts(target)[..., None], first, self.decoder.gates(x, languages[1]), masks, visible)
         )
         carry = jnp.zeros((len(x), c.output_width)), jax.tree.map(lambda x: jnp.zeros_like(x[:, 0]), first)
-        x = time_major(recurrence.scan(step, decoder_products(c, "b"), weights, carry, inputs))
+        x, looks = time_major(recurrence.scan(step, decoder_products(c, "b"), weights, carry, inputs))
+        self.sow(WATCHED, "weights", looks)
         return self.decoder.leave(x) * mask("output", c.output_width)
 
     def start(self, source: Array, languages: Array, beam: int, length: int) -> tuple[Any, Any]:
@@ -223,5 +224,5 @@ class LSTM(Seq2Seq):
         )
         gates = self.decoder.gates(x, language)
         multiply = recurrence.multiplier(decoder_products(self.config, "bk"), weights)
-        cache = decoder_step(multiply, cache, gates, [1] * len(gates), visible, self.config.precision)
+        cache, _ = decoder_step(multiply, cache, gates, [1] * len(gates), visible, self.config.precision)
         return self.decoder.leave(cache[0]), cache

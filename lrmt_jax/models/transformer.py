@@ -12,9 +12,20 @@ from jax import Array
 
 from lrmt_jax.data.vocabulary import PAD
 from lrmt_jax.models import packing
-from lrmt_jax.models.attention import attend, empty_caches
+from lrmt_jax.models.attention import attend, attention_weights, empty_caches
 from lrmt_jax.models.dropout import Dropout
-from lrmt_jax.models.layers import NO_DROPOUT, Dense, Gate, LayerNorm, ModelConfig, Params, Seq2Seq, idle, weight
+from lrmt_jax.models.layers import (
+    NO_DROPOUT,
+    WATCHED,
+    Dense,
+    Gate,
+    LayerNorm,
+    ModelConfig,
+    Params,
+    Seq2Seq,
+    idle,
+    weight,
+)
 
 ACTIVATIONS: dict[str, Any] = {"swish": nn.swish, "gelu": partial(nn.gelu, approximate=False)}
 KeysValues = tuple[Array, Array]  # each [rows, length, heads, depth]
@@ -63,6 +74,9 @@ class Attention(nn.Module):
 
     def __call__(self, x: Array, memory: KeysValues, visible: Array, drop: Dropout) -> Array:
         c, queries = self.config, self.heads(self.query(x))
+        if self.is_mutable_collection(WATCHED):
+            scores = jnp.einsum("bqhd,bkhd->hbqk", queries, memory[0]) * queries.shape[-1] ** -0.5
+            self.sow(WATCHED, "weights", attention_weights(scores, visible).mean(axis=0))
         mixed = attend(queries, *memory, visible, drop.at("weights"), c.attention_dropout, c.precision)
         return mixed.reshape(x.shape)
 

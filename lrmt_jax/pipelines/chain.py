@@ -20,9 +20,10 @@ from lrmt_jax.pipelines.children import child_config
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import flatten, update
 from lrmt_jax.pipelines.vocabularies import SIDES
-from lrmt_jax.storage.files import read_json
+from lrmt_jax.storage.files import read_json, write_json
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.storage.run_folder import stage
+from lrmt_jax.translator import MAX_BEAM
 
 log = logging.getLogger(__name__)
 LEAST_MINUTES = 0.5  # of a stage, however late it begins
@@ -34,10 +35,22 @@ def held_out(most: int, pairs: int) -> int:
     return pairs if pairs < FEWEST_PAIRS else most if pairs >= 2 * most else pairs // 3
 
 
+def check_beams(config: ConfigDict) -> None:
+    beams = config.reranking.beams
+    if not (beams and all(str(beam).isdecimal() and 0 < int(beam) <= MAX_BEAM for beam in beams)):
+        raise UserError(f"--config.reranking.beams must be whole numbers from 1 to {MAX_BEAM}, with commas between")
+
+
+def helper_folder(corpus: Path, label: str) -> Path:
+    return corpus / "helper" / label
+
+
 def _write_corpus(run: Run, divided: bool, folder: Path) -> dict[str, int]:
     """The text stage, and from it a corpus folder for the stages. Returns the number of lines in each part."""
     config, corpus = run.config, folder / "corpus"
-    kept = {part: fates["kept"] for part, fates in preparation.select(run, config.monolingual.lines, folder).items()}
+    fates = preparation.select(run, config.monolingual.lines, folder)
+    write_json(folder / "fates.json", fates)
+    kept = {part: own["kept"] for part, own in fates.items()}
     dev, counts = preparation.read_part(run.folder, "dev"), {}
     corpus.mkdir()
     held = held_out(config.reranking.pairs, len(dev)) if divided else len(dev)
@@ -53,6 +66,10 @@ def _write_corpus(run: Run, divided: bool, folder: Path) -> dict[str, int]:
         if f"mono.{side}" in kept:
             (folder / f"mono.{side}").rename(corpus / f"mono.{language}")
         counts[f"mono.{language}"] = kept.get(f"mono.{side}", 0)
+    for i, (name, files) in enumerate(zip(preparation.helper_labels(config), run.corpus.helpers, strict=True)):
+        helper_folder(corpus, name).mkdir(parents=True)
+        for side in SIDES:
+            (folder / f"helper-{i}.{side}").rename(helper_folder(corpus, name) / f"train.{getattr(files, side)}")
     if run.corpus.lexicon:
         write_lines(corpus / "lexicon.tsv", map("\t".join, [SIDES, *run.corpus.lexicon]))
     return counts | {part: len(pairs) for part, pairs in parts.items()} | {"pairs": kept["train"]}
@@ -61,7 +78,7 @@ def _write_corpus(run: Run, divided: bool, folder: Path) -> dict[str, int]:
 def select(run: Run, divided: bool = False) -> dict[str, int]:
     """If the dev set is `divided`, its head is the stages' dev set, and the rest may be trained on."""
     config = run.config
-    if config.init_from:
+    if config.init_from and not (config.pipeline == "best" and run.corpus.train.paths):
         raise UserError(f"{config.name} trains several networks, so it takes --config.teachers, not init_from")
     if config.model.width:  # Or a misfit with the heads would show only after the teachers' hours.
         sizing.size_to_corpus(copy.deepcopy(config), 1, 1, 1, 1)
@@ -98,6 +115,15 @@ class Chain:
         config.data.update(dir=str(self.corpus), source=source, target=target, helper="", lexicon=lexicon)
         config.data.update(train="", dev="", test="", columns="", encoding="utf-8", limit=None)
         return config
+
+    def size_limit(self, name: str) -> float | None:
+        """For a stage's share of the first budget. It is stored, since an ensemble's members must all have one size."""
+        config = self.run.config
+        minutes = config.minutes and config.minutes * self.costs[name] / sum(self.costs.values())
+        systems, kind = self.run.folder / "systems", name.partition("-")[0]
+        # Release 0.3 stored none, and its networks have no limit.
+        limit = None if any(systems.glob(f"{kind}*/config.json")) else sizing.affordable_size(config, minutes)
+        return config.size_limit or stage(systems / "plans" / f"{kind}-size", None, lambda _: limit)
 
     def launch(self, name: str, config: ConfigDict, continues: bool = False) -> Path:
         """Runs a stage unless it has finished. Its budget is a share of what is left when it begins.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from lrmt_jax.data.selection import union
+from lrmt_jax.data.selection import trained_by
 from lrmt_jax.pipelines import resuming
 from lrmt_jax.pipelines.comparison import compare_systems
 from lrmt_jax.pipelines.context import Run
@@ -66,7 +66,6 @@ def adopt(system: Path, folder: Path) -> None:
 
 def note_trained(folder: Path, systems: Sequence[Path]) -> None:
     """Adds the pairs that those trained on to the ones that no child of `folder` is tested on."""
-    files = [run / "text" / "trained.npy" for run in (folder, *systems)]
-    hashes = union([np.load(file) for file in files if file.exists()])
-    with replacing(files[0]) as file:
+    hashes = trained_by([folder, *systems])
+    with replacing(folder / "text" / "trained.npy") as file:
         np.save(file, hashes)

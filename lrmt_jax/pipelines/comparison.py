@@ -8,6 +8,7 @@ from lrmt_jax.data.text import read_aligned, read_lines
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics import compare, over_seeds
 from lrmt_jax.storage.files import read_json
+from lrmt_jax.storage.remote import local_copy
 from lrmt_jax.storage.run_folder import read_record
 
 
@@ -15,7 +16,7 @@ def find_systems(names: Sequence[str]) -> dict[str, list[Path]]:
     """Each system's runs, one for each seed, or its file. A table's folder stands for its systems."""
     systems: dict[str, list[Path]] = {}
     for name in names:
-        path = Path(name)
+        path = local_copy(name)
         results = read_json(path / "results.json") if (path / "systems").is_dir() and _finished(path) else {}
         prefix = f"{name}: " if len(names) > 1 else ""
         rows = {prefix + row["name"]: [path / run for run in row["runs"]] for row in results.get("systems", ())}

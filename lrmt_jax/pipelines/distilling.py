@@ -17,7 +17,6 @@ from lrmt_jax.pipelines.teachers import TRAINED_HERE, supervision_of, together
 from lrmt_jax.pipelines.validation import supervision
 from lrmt_jax.storage.files import write_json
 from lrmt_jax.storage.run_folder import stage
-from lrmt_jax.translator import Translator
 
 # Shares of a budget. The synthesis is all teachers' translating, which takes as long as it takes.
 COSTS = {"usmt": 8.0, "unmt": 20.0, "synthesis": 3.0, "student": 12.0}
@@ -35,9 +34,8 @@ class Lesson:
     def pairs(self, chain: Chain, source: str) -> Iterator[tuple[str, str]]:
         total, folder = chain.counts[f"mono.{self.language}"], chain.run.folder / "synthetic"
         lines = spread(read_lines(chain.corpus / f"mono.{self.language}"), total, self.count, self.shift)
-        load = partial(Translator.load, self.teacher, source=self.language)
         beam, name = teachers_beam(chain.run.config, self.teacher), f"{self.teacher.name}-{self.language}"
-        pairs = synthesise(folder / name, lines, load, beam, [self.count, self.shift])
+        pairs = synthesise(folder / name, lines, self.teacher, self.language, beam, [self.count, self.shift])
         return (pair[::-1] for pair in pairs) if self.language == source else pairs
 
 
@@ -84,6 +82,7 @@ def find_teachers(chain: Chain) -> list[Path]:
         found["usmt"] = chain.launch("usmt", chain.config("usmt"))
     if "unmt" in names:
         config = chain.config("unmt")
+        config.size_limit = chain.size_limit("unmt")
         if "phrases" in config.unmt.start:
             config.teachers = tuple(
                 str(folder) for folder in found.values() if teachers.is_two_way(folder, *chain.languages)
@@ -112,6 +111,7 @@ def student_config(chain: Chain, reverse: bool = False) -> ConfigDict:
     config.update(pipeline="supervised", teachers=())
     config.monolingual.update(masked_lm=0.0, denoising=0.0, back_translation=0.0)  # They are the teacher's settings.
     config.vectors.kind = "none"
+    config.size_limit = chain.size_limit(next(name for name in reversed([*chain.costs]) if name.startswith("student")))
     return config
 
 

@@ -57,6 +57,7 @@ def blank_model(config: ConfigDict, network: Network, stem: Path, corpus: Corpus
         length_ratio=config.decode.length_ratio * max(ratio, 1 / ratio if reversible else 1),
         longest_source=int(max(31, min(lengths.max(), 1.5 * np.percentile(lengths, 99)))),
         reversible=reversible,
+        careful=config.decode.careful,
     )
     source, target = (load_vocabulary(Path(f"{stem}-{side}")) for side in SIDES)
     return SavedModel(description, source, target, {})
@@ -97,6 +98,7 @@ def make_job(
         validate_every=settings.validate_every,
         checkpoint_every=settings.checkpoint_every,
         log_every=settings.log_every,
+        shard_above=settings.shard_above,
         validation_cost=VALIDATION_COST * validated_tokens / settings.batch_tokens / settings.accumulate,
         closing_cost=BEAM_COST * config.decode.beam * evaluated,
     )

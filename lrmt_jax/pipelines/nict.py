@@ -1,22 +1,18 @@
 """NICT's whole chain (Marie et al., 2019, Table 4): two teachers, their students, reranking and fine-tuning."""
 
 import logging
-import math
 from pathlib import Path
 from typing import Any
-
-from ml_collections import ConfigDict
 
 from lrmt_jax.data.quotes import learn_quotes
 from lrmt_jax.data.text import read_lines
 from lrmt_jax.errors import UserError
-from lrmt_jax.pipelines import distilling, sizing, teachers
-from lrmt_jax.pipelines.chain import FEWEST_PAIRS, Chain, select, version
+from lrmt_jax.pipelines import distilling, teachers
+from lrmt_jax.pipelines.chain import FEWEST_PAIRS, Chain, check_beams, select
 from lrmt_jax.pipelines.context import Run
+from lrmt_jax.pipelines.fine_tuning import fine_tune
 from lrmt_jax.pipelines.rows import Row, add_row, finish
-from lrmt_jax.storage.files import read_json
-from lrmt_jax.storage.run_folder import is_phrase_based, stage
-from lrmt_jax.translator import MAX_BEAM
+from lrmt_jax.storage.run_folder import is_phrase_based
 
 log = logging.getLogger(__name__)
 STAGES = ("text", "teachers", "students", "evaluate")
@@ -27,9 +23,7 @@ FINE_TUNING_SHARE = 0.2  # of the tokens that a student with a budget has traine
 
 
 def _check(chain: Chain) -> None:
-    config, beams = chain.run.config, chain.run.config.reranking.beams
-    if not (beams and all(str(beam).isdecimal() and 0 < int(beam) <= MAX_BEAM for beam in beams)):
-        raise UserError(f"--config.reranking.beams must be whole numbers from 1 to {MAX_BEAM}, with commas between")
+    check_beams(config := chain.run.config)
     folders = {name: Path(name).expanduser() for name in config.teachers if name not in teachers.TRAINED_HERE}
     kinds = [is_phrase_based(folders[name]) if name in folders else name == "usmt" for name in config.teachers]
     if kinds != [False, True] or not all(teachers.is_two_way(run, *chain.languages) for run in folders.values()):
@@ -37,22 +31,9 @@ def _check(chain: Chain) -> None:
 
 
 def _fine_tune(chain: Chain, student: Path) -> Path:
-    config, parent = distilling.student_config(chain), ConfigDict(read_json(student / "config.json"))
-    settings, pairs, name = chain.run.config.fine_tuning, chain.corpus / "fine-tuning", f"{student.name}-fine-tuned"
-    tokens = settings.epochs * Path(f"{pairs}.{config.data.target}").stat().st_size / sizing.BYTES_PER_TOKEN
-    trained = version(student)
-    if parent.minutes:
-        tokens = min(tokens, FINE_TUNING_SHARE * trained[0]["target_tokens"])
-    steps = math.ceil(tokens / settings.batch_tokens)
-    config.update(init_from=str(student), seed=parent.seed)
-    config.data.train, config.model.dropout = str(pairs), parent.model.dropout
-    config.train.update(steps=steps, validate_every=-(-steps // 5), batch_tokens=settings.batch_tokens, accumulate=1)
-    config.optimizer.update(learning_rate=settings.rate * parent.optimizer.learning_rate)
-    config.optimizer.update(schedule="linear", warmup=steps // 10)
-    # It starts again when its student has trained on.
-    stage(student.parent / "plans" / f"{name}-parent", trained, lambda _: chain.forget(name))
+    tuned = fine_tune(chain, distilling.student_config(chain), student, chain.corpus / "fine-tuning", FINE_TUNING_SHARE)
     used = f"{chain.counts['fine-tuning']:,} other dev pairs for fine-tuning"
-    return distilling.label(chain.launch(name, config), [teachers.supervision_of(student), used])
+    return distilling.label(tuned, [teachers.supervision_of(student), used])
 
 
 def pipeline(run: Run) -> dict[str, Any] | None:

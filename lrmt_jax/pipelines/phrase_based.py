@@ -86,7 +86,8 @@ def assemble(run: Run, table: PhraseTable, sides: Sequence[str] = SIDES) -> Syst
     folder, settings = run.folder / "encode", run.config.smt
     source, target = (Tokeniser.load(folder / f"{side}.json") for side in sides)
     model = LanguageModel.load(folder / f"{sides[1]}-model")
-    return System(source, target, table, model, search=_settings(Search, settings), stand_ins=settings.stand_ins)
+    options = {"stand_ins": settings.stand_ins, "careful": run.config.decode.careful}
+    return System(source, target, table, model, search=_settings(Search, settings), **options)
 
 
 def tuning_pairs(run: Run, system: System) -> Sequence[Pair]:

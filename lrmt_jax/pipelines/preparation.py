@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.corpus import open_corpus, write_corpus
@@ -13,7 +12,7 @@ from lrmt_jax.data.folder import CorpusFiles, PairFiles, find_corpus, find_lexic
 from lrmt_jax.data.monolingual import select_mono
 from lrmt_jax.data.rows import choose_shapes, write_rows
 from lrmt_jax.data.sample import write_sample
-from lrmt_jax.data.selection import select_text
+from lrmt_jax.data.selection import select_text, trained_by
 from lrmt_jax.data.text import read_aligned
 from lrmt_jax.errors import UserError
 from lrmt_jax.models.sharing import is_shared
@@ -49,8 +48,16 @@ class Tasks:
         return list(dict.fromkeys(label for files in self.files.values() for label in (files.source, files.target)))
 
 
+def _helpers(config: ConfigDict) -> dict[str, str]:
+    """Each label, and where its pairs are if it is written LABEL=PLACE."""
+    entries = [entry.partition("=") for entry in config.data.helper.split(",") if entry.strip()]
+    if len(places := {label.strip(): place.strip() for label, _, place in entries}) < len(entries):
+        raise UserError("--config.data.helper names a language twice")
+    return places
+
+
 def helper_labels(config: ConfigDict) -> list[str]:
-    labels = [label.strip() for label in config.data.helper.split(",") if label.strip()]
+    labels = list(_helpers(config))
     if config.sharing.helper in ("required", "measured") and not labels:
         raise UserError(
             f"{config.name} needs a high-resource pair: name its language with --config.data.helper, "
@@ -67,7 +74,8 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
     """The files in `folder`, or named by flags, that this config has a use for."""
     data, helpers = config.data, helper_labels(config)
     parts = data.train, data.dev, data.test
-    parallel, optional = config.pipeline not in ("usmt", "unmt", *CHAINS), config.pipeline == "nict_distant"
+    parallel = config.pipeline not in ("usmt", "unmt", "best", *CHAINS)
+    optional = config.pipeline in ("nict_distant", "best")
     corpus = find_corpus(
         folder,
         data.source,
@@ -78,13 +86,17 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
         data.encoding,
         parallel=parallel,
         optional=optional,
+        places=_helpers(config),
     )
     if config.pipeline == "smt":
         return dataclasses.replace(corpus, mono=find_mono(folder, [data.target] * config.smt.mono, data.encoding))
     if config.vectors.kind == "none" and config.pipeline == "supervised" and not monolingual.is_used(config):
         return corpus
     taught = config.pipeline == "pseudo" and len(teachers.given(config)) == len(config.teachers)
-    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=not (parallel or taught))
+    needed = not (parallel or taught or (config.pipeline == "best" and corpus.train.paths))
+    if needed and config.pipeline == "best" and not find_mono(folder, [data.source, data.target]):
+        find_corpus(folder, data.source, data.target)  # Its message is about pairs, which are likelier to be meant.
+    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=needed)
     if parallel and monolingual.is_used(config) and not mono.keys() & {data.source, data.target}:
         raise UserError(f"--config.monolingual needs mono.{data.source} or mono.{data.target} in --config.data.dir")
     return dataclasses.replace(
@@ -102,9 +114,7 @@ def sample_data(config: ConfigDict, run: Path) -> CorpusFiles:
 def select(run: Run, mono_lines: int, folder: Path) -> dict[str, dict[str, int]]:
     """The text stage. It has up to `mono_lines` in mono.SIDE, for each side that has such text."""
     config, corpus = run.config, run.corpus
-    files = [path for teacher in teachers.given(config) for path in teacher.glob("text/trained.npy")]
-    files += [Path(config.init_from) / "text" / "trained.npy"] * bool(config.init_from)
-    seen = np.concatenate([np.load(path) for path in files]) if files else None
+    seen = trained_by([*teachers.given(config), *[Path(config.init_from)] * bool(config.init_from)])
     counts = select_text(corpus, folder, limit=config.data.limit, seed=config.seed, parent_trained=seen)
     for part, reasons in counts.items():
         if part == "train" and not corpus.train.paths:
@@ -127,7 +137,7 @@ def read_part(run: Path, part: str) -> list[tuple[str, str]]:
 
 def encoding_inputs(config: ConfigDict) -> dict[str, Any]:
     """The settings that the vocabularies and tokens depend on. Those that are off are left out, as older runs did."""
-    optional = {"truecase": config.vocabulary.truecase}
+    optional = {"truecase": config.vocabulary.truecase, "tagged": config.sharing.tagged}
     if monolingual.is_used(config):
         optional |= {"max_words": config.monolingual.max_words, "monolingual": True}
     settings = {key: value for key, value in config.vocabulary.items() if key not in optional}
@@ -159,6 +169,7 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
         write_rows(folder / task, corpus, shapes)
     # Without language embeddings, nothing would tell a shared decoder which language to write.
     told = len({files.target for files in tasks.files.values()}) > 1 and is_shared("output/bias", tasks.spec)
+    told = told or config.sharing.tagged
     count = max(len(tasks.languages) * (told or bool(mono)), parent.description.network["languages"] if parent else 0)
     encoded = {"row_shapes": shapes, "too_long": too_long, "languages": count}
     if mono:

@@ -98,7 +98,7 @@ def _work(run: Run, tasks: Tasks, groups: Mapping[Table, Sequence[Table]], width
         matrices = dict(zip(needed, pool.map(learn, needed), strict=True))
     pivot = None if hub == common else _links(run, hub[0], tasks.common)
     for table in own:
-        links = _links(run, table[0], tasks.common)
+        links = sum(_links(run, task, tasks.common) for task, side in groups[table] if side != tasks.common)
         links = links if pivot is None else through_pivot(links, pivot)
         matrices[table] = _map(run, table, matrices[table], matrices[hub], links)
         if settings.translations:

@@ -32,6 +32,5 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     shutil.copyfile(student / "metrics.jsonl", run.folder / "metrics.jsonl")
     # Without a dev or test set, the student's own scores are on synthetic pairs.
     pairs = {lesson.teacher.name: lesson.count for lesson in taught}
-    return evaluate(
-        run.folder, supervision=results_of(student)["supervision"], synthetic_pairs=pairs, **warnings(teachers)
-    )
+    used = results_of(student)["supervision"]
+    return evaluate(run.folder, student, supervision=used, synthetic_pairs=pairs, **warnings(teachers))

@@ -13,6 +13,7 @@ from lrmt_jax.pipelines.settings import flatten, load_config, update
 FREE = (
     *("data.dir", "data.train", "data.dev", "data.test", "data.lexicon", "data.columns", "data.encoding"),
     *("init_from", "teachers", "precision", "train.log_every", "train.checkpoint_every"),
+    *("train.checkpoints", "train.shard_above"),
 )
 BUDGETS = ("minutes", "train.steps")
 

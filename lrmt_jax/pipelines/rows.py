@@ -36,13 +36,16 @@ class Row:
 
 
 def _reranking(chain: Chain, recipe: Recipe, folder: Path) -> tuple[Recipe, dict[str, Any]]:
-    """Tunes on the held-out dev pairs. The small language model has the rest."""
-    config, (sources, references) = chain.run.config, zip(*chain.pairs("dev"), strict=True)
+    """Tunes on the held-out dev pairs. The small language model has the rest, or else the training pairs."""
+    config = chain.run.config
+    sources, references = zip(*chain.pairs("dev")[: config.reranking.pairs], strict=True)
     tokeniser = recipe.system(folder, Translator.load, recipe.phrase_based).target
-    rest = (tokeniser.tokenise(line) for _, line in chain.pairs("fine-tuning"))
+    part = "fine-tuning" if chain.counts["fine-tuning"] else "pairs"
+    rest = (tokeniser.tokenise(line) for _, line in chain.pairs(part))
     estimate_language_model(rest, config.smt.order).save(folder / "model" / DEV_MODEL)
-    beams = [int(beam) for beam in config.reranking.beams]
-    recipe = dataclasses.replace(recipe, beams=beams, phrase_based_list=config.reranking.phrase_based)
+    settings = config.reranking
+    beams = [int(beam) for beam in settings.beams]
+    recipe = dataclasses.replace(recipe, beams=beams, phrase_based_list=settings.phrase_based, each=settings.each)
     reranker = recipe.reranker(folder, Translator.load)
     lists = [own for i in range(0, len(sources), CHUNK) for own in reranker.candidates(sources[i : i + CHUNK])]
     fix = Quotes(*recipe.quotes).fix if recipe.quotes else str
@@ -83,11 +86,13 @@ def _write(chain: Chain, row: Row, folder: Path) -> None:
     note_trained(folder, used)
     if row.phrase_based:
         recipe, notes["reranking"] = _reranking(chain, recipe, folder)
-        tuned, rest = chain.counts["dev"], chain.counts["fine-tuning"] * notes["reranking"]["kept"]
+        tuned = min(chain.counts["dev"], chain.run.config.reranking.pairs)
+        rest = chain.counts["fine-tuning"] * notes["reranking"]["kept"]
         labels.append(supervision(dev_pairs_for_reranking=tuned, other_dev_targets_in_a_language_model=rest))
     recipe.save(folder)
     notes |= {"reverse": _reverse_scores(chain, folder)} if row.reverse else {}
-    evaluate(folder, supervision=together(labels), **notes)
+    plain = len(row.members) == 1 and not (recipe.phrase_based or recipe.quotes)
+    evaluate(folder, row.members[0] if plain else None, supervision=together(labels), **notes)
 
 
 def add_row(chain: Chain, number: int, row: Row) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from lrmt_jax.cluster import team
 from lrmt_jax.console import showing_log
 from lrmt_jax.data.folder import CorpusFiles
 from lrmt_jax.errors import UserError
@@ -18,6 +19,7 @@ from lrmt_jax.pipelines import preparation, resuming, teachers
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.settings import check, flatten, load_config
 from lrmt_jax.report import write_report
+from lrmt_jax.storage import remote
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.storage.run_folder import claim, neural
@@ -25,7 +27,7 @@ from lrmt_jax.storage.saved_model import SavedModel, has_model, load_model
 
 log = logging.getLogger(__name__)
 SAMPLE_MINUTES = 1.5
-SAMPLE_RUNS = {"unmt": 3, "pseudo": 4, "nict": 10, "nict_distant": 6}  # times those minutes
+SAMPLE_RUNS = {"unmt": 3, "pseudo": 4, "nict": 10, "nict_distant": 6, "best": 2}  # times those minutes
 PARENT = "parent run's"
 
 
@@ -50,7 +52,7 @@ def default_workdir(config: ConfigDict) -> Path:
 
 def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
     """Once a run has weights of its own, its parent may be deleted or trained further."""
-    settled = has_model(run) and (run / "run.json").exists() and read_json(run / "config.json")["init_from"]
+    settled = has_model(run) and (run / "config.json").exists() and read_json(run / "config.json")["init_from"]
     wanted = config.init_from and config.init_from != settled
     parent = load_model(neural(Path(config.init_from), "--config.init_from")) if wanted else None
     return parent and parent.facing(config.data.source, config.data.target)
@@ -75,6 +77,16 @@ def _fingerprints(corpus: CorpusFiles, parent: SavedModel | None) -> dict[str, s
     return data
 
 
+def _fetch(config: ConfigDict) -> None:
+    """Puts local copies in the place of the folders that are named by URL."""
+    config.init_from = os.path.expanduser(config.init_from)
+    if remote.is_remote(config.init_from):
+        config.init_from = str(remote.local_copy(config.init_from))
+    if remote.is_remote(config.data.dir):
+        config.data.dir = str(remote.local_copy(config.data.dir, whole=True))
+    config.teachers = tuple(str(remote.local_copy(x)) if remote.is_remote(x) else x for x in config.teachers)
+
+
 @showing_log()
 def run(
     config: ConfigDict | str,
@@ -85,18 +97,30 @@ def run(
 ) -> dict[str, Any] | None:
     """Trains, or resumes, and returns the contents of `results.json`: None if `until` names an earlier stage.
 
-    `started` is when the `minutes` budget began, by `time.monotonic`.
+    `started` is when the `minutes` budget began, by `time.monotonic`. In a job of several processes, all call this.
     """
-    started = started or time.monotonic()
-    config = load_config(config) if isinstance(config, str) else config
+    started, own = started or time.monotonic(), load_config(config) if isinstance(config, str) else config
+
+    def work() -> dict[str, Any] | None:
+        check(own)  # before a folder is named after it
+        with remote.working_copy(workdir or default_workdir(own)) as folder:
+            return _run(own, folder, until, started, attention=True)
+
+    return team.lead(work)
+
+
+def _launch(config: ConfigDict, folder: Path, until: str) -> dict[str, Any] | None:
     check(config)
+    return _run(config, folder, until, time.monotonic(), attention=False)
+
+
+def _run(config: ConfigDict, folder: Path, until: str, started: float, attention: bool) -> dict[str, Any] | None:
     # Each has `STAGES`, which end with "evaluate", and a function `pipeline` from a `Run` to its results.
     pipeline = importlib.import_module(f"lrmt_jax.pipelines.{config.pipeline}")
     if until not in pipeline.STAGES:
         raise UserError(f"--until must be one of {', '.join(pipeline.STAGES)}, not {until!r}")
-    folder = Path(workdir or default_workdir(config)).expanduser()
     config = with_sample_defaults(config)
-    config.init_from = os.path.expanduser(config.init_from)
+    _fetch(config)
     parent, request = _parent(config, folder), resuming.request(config)
     # Before the claim, so that a mistyped path leaves no folder behind.
     corpus = None if preparation.uses_sample(config) else preparation.find_data(config, config.data.dir)
@@ -116,7 +140,7 @@ def run(
             if (folder / "results.json").exists() and not continued:
                 log.info(f"{folder} is finished. A larger --config.minutes or --config.train.steps would continue it.")
                 return read_json(folder / "results.json")
-        results = pipeline.pipeline(Run(config, folder, corpus, data, parent, request, begun, until, journal, run))
+        results = pipeline.pipeline(Run(config, folder, corpus, data, parent, request, begun, until, journal, _launch))
         if (folder / "results.json").exists() and results:
-            write_report(folder)
+            write_report(folder, attention)
         return results

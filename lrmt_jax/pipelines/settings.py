@@ -15,7 +15,7 @@ from lrmt_jax.errors import UserError
 CHAINS = ("pseudo", "nict", "nict_distant")
 SCHEDULES = ("linear", "halving", "inverse_sqrt", "constant")
 CHOICES = {
-    "pipeline": ("supervised", "table", "smt", "usmt", "unmt", *CHAINS),
+    "pipeline": ("supervised", "table", "smt", "usmt", "unmt", "best", *CHAINS),
     "precision": ("auto", "float32", "bfloat16", "int16", "int8"),
     "vocabulary.kind": ("bpe", "unigram", "words"),
     "vectors.kind": ("none", "word2vec", "fasttext"),
@@ -39,7 +39,7 @@ CHOICES = {
 FRACTIONS = ("dropout", "label_smoothing", "hold", "beta1", "beta2", "average", ".drop", "blank", "share", "contexts")
 MAY_BE_ZERO = (
     *("seed", "uniform_init", "mix_power", "warmup", "weight_decay", "clip_norm", "patience", "length_penalty"),
-    *("split_below", "stem", "distortion", "iterations", "joining", "rounds"),
+    *("split_below", "stem", "distortion", "iterations", "joining", "rounds", "back_translated", "shard_above"),
     *("masked_lm", "denoising", "back_translation", "shuffle", "temperature"),
 )
 MAXIMA = {
@@ -49,7 +49,7 @@ MAXIMA = {
     "sharing.mix_power": 4,
     "table.seeds": 100,
     "pseudo.beam": 256,
-    **dict.fromkeys(("pseudo.rounds", "pseudo.students"), 100),
+    **dict.fromkeys(("pseudo.rounds", "pseudo.students", "best.networks"), 100),
     "monolingual.stream_length": 1024,
     **dict.fromkeys(("monolingual.masked_lm", "monolingual.denoising", "monolingual.back_translation"), 100),
     **dict.fromkeys(("smt.order", "smt.longest", "usmt.longest"), 20),

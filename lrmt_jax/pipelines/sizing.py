@@ -3,20 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.errors import UserError
+from lrmt_jax.machine import CORES
+from lrmt_jax.models.precision import choose_precision
 from lrmt_jax.pipelines.settings import load_config
 
 BYTES_PER_TOKEN = 4.5
+CORE_SPEEDS = {"int8": 1.0, "int16": 0.7}
+SLOW_CORE, ACCELERATOR = 0.3, 30.0  # The second is a guess.
 
 
 def _fill(section: ConfigDict, **values: Any) -> None:
     section.update({key: value for key, value in values.items() if section[key] is None})
 
 
-def _by_size(size: float, values: Mapping[float, float], unit: float) -> Any:
+def by_size(size: float, values: Mapping[float, float], unit: float) -> Any:
     """Interpolates between the values at a few sizes, on a log scale, and rounds to a multiple of `unit`."""
     return round(round(np.interp(np.log(size), np.log(list(values)), list(values.values())) / unit) * unit, 6)
 
@@ -31,6 +36,28 @@ def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, An
         model[key] = value
 
 
+def machine_speed(config: ConfigDict) -> float:
+    """In cores that train in int8. Small networks gain less than their share from further cores."""
+    if jax.default_backend() != "cpu":
+        return ACCELERATOR * jax.device_count()
+    return CORE_SPEEDS.get(choose_precision(config.precision, training=True), SLOW_CORE) * CORES**0.6
+
+
+def affordable_size(config: ConfigDict, minutes: float | None) -> float | None:
+    """The largest corpus whose Transformer would see about ten tokens for each parameter in that time."""
+    sizes = {8.0: 3e5, 40: 8e5, 200: 2e6, 3000: 2e7, 20_000: 1e8}
+    return by_size(minutes * machine_speed(config), sizes, 1e5) if minutes else None
+
+
+def cost_of_size(size: float) -> float:
+    """Of training on a token, against the smallest Transformer."""
+    return by_size(size, {4.8e5: 1, 8e5: 1.9, 2e6: 3.5, 2e7: 22}, 0.1)
+
+
+def dropout(pairs: int) -> float:
+    return by_size(pairs, {5e3: 0.25, 1.2e4: 0.15, 5e4: 0.1}, 0.05)
+
+
 def size_to_budget(config: ConfigDict) -> None:
     """How much monolingual text a run has the time for."""
     minutes = config.minutes or np.inf
@@ -42,20 +69,20 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
     """`pairs` counts helpers too. The bytes are of target text: the user's own, that with the helpers', and dev."""
     own, tokens, dev = (size / BYTES_PER_TOKEN for size in (own_bytes, all_bytes, dev_bytes))
     # Helper text supports a larger model, though less than the pair's own would.
-    size, model = (own * tokens) ** 0.5, config.model
-    pieces = _by_size(size, {1e4: 1000, 1e5: 2000, 1e6: 6000, 1e7: 16000, 1e8: 32000}, 500)
+    size, model = min((own * tokens) ** 0.5, config.size_limit or np.inf), config.model
+    pieces = by_size(size, {1e4: 1000, 1e5: 2000, 1e6: 6000, 1e7: 16000, 1e8: 32000}, 500)
     _fill(config.vocabulary, source_size=pieces, target_size=pieces)
-    _fill(model, dropout=_by_size(pairs, {5e3: 0.25, 1.2e4: 0.15, 5e4: 0.1}, 0.05))
+    _fill(model, dropout=dropout(pairs))
     if model.architecture == "lstm":
-        _fill(model, word_dropout=_by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e4: 0.05, 5e4: 0.0}, 0.05))
-        _fill(model, width=_by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
+        _fill(model, word_dropout=by_size(pairs, {5e3: 0.15, 1.2e4: 0.1, 2e4: 0.05, 5e4: 0.0}, 0.05))
+        _fill(model, width=by_size(size, {2e4: 128, 1e5: 192, 1e6: 256, 1e7: 512}, 64))
         layers, split = 1 if size < 3e6 else 2, "!encoder/layer_0/*" in config.sharing.shared
         _fill(model, encoder_layers=2 if split else layers, decoder_layers=layers)  # one private, and one to share
     else:
         _fill(model, word_dropout=0.05)
-        _fill(model, width=_by_size(size, {3e5: 128, 2e6: 256, 2e7: 512}, 64))
-        _fill(model, encoder_layers=_by_size(size, {2e6: 3, 2e7: 6}, 1))
-        _fill(model, decoder_layers=_by_size(size, {3e5: 2, 2e6: 3, 2e7: 6}, 1))
+        _fill(model, width=by_size(size, {3e5: 128, 2e6: 256, 2e7: 512}, 64))
+        _fill(model, encoder_layers=by_size(size, {2e6: 3, 2e7: 6}, 1))
+        _fill(model, decoder_layers=by_size(size, {3e5: 2, 2e6: 3, 2e7: 6}, 1))
         if model.width % model.heads or model.width % 2:
             raise UserError(f"--config.model.width ({model.width}) must be even, and a multiple of model.heads")
     _fill(model, feed_forward=4 * model.width, embedding_width=model.width, encoder_width=-(-model.width // 2))
@@ -69,7 +96,7 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
     rate = {"muon": muon_rate, "adam": muon_rate / 4, "sgd": 1.0}[config.optimizer.name]
     _fill(config.optimizer, learning_rate=rate / 2 if config.pipeline == "unmt" else rate)
     _fill(config.warm_up, learning_rate=rate)
-    _fill(config.train, batch_tokens=_by_size(size, {2e4: 512, 1.5e5: 1536, 3e6: 2048, 1e8: 8192}, 256))
+    _fill(config.train, batch_tokens=by_size(size, {2e4: 512, 1.5e5: 1536, 3e6: 2048, 1e8: 8192}, 256))
     # Often enough to stop in time, but with at most a twentieth of the work spent on the dev set.
     update = config.train.batch_tokens * config.train.accumulate
     _fill(config.pretraining, learning_rate=rate, batch_tokens=2 * config.train.batch_tokens)

@@ -35,7 +35,7 @@ def _encode(run: Run, folder: Path) -> None:
     estimate_language_model(sentences, run.config.smt.order).save(folder / "target-model")
 
 
-def _extract(run: Run, folder: Path) -> None:
+def _extract(run: Run, folder: Path) -> dict[str, Any]:
     pairs = list(zip(*(read_tokens(run.folder / "encode" / f"{side}.tokens") for side in SIDES), strict=True))
     longest = run.config.data.max_length
     short = [pair for pair in pairs if max(map(len, pair)) <= longest]
@@ -45,6 +45,7 @@ def _extract(run: Run, folder: Path) -> None:
     table = learn_table(short, phrase_based.extraction(run.config), run.config.seed)
     log.info(f"Extracted {len(table):,} phrase pairs")
     table.save(folder)
+    return {"too_long": {"train": len(pairs) - len(short)}}
 
 
 def _tune(run: Run, folder: Path) -> int:

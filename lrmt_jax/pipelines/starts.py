@@ -6,7 +6,6 @@ import logging
 import math
 import shutil
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,6 @@ from lrmt_jax.storage.checkpoints import Checkpoints
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.saved_model import SavedModel, read_weights, write_weights
 from lrmt_jax.training import loop
-from lrmt_jax.translator import Translator
 
 log = logging.getLogger(__name__)
 STARTS = ("vectors", "masked_lm", "words", "phrases")
@@ -111,11 +109,8 @@ def _synthetic_streams(run: Run, config: ConfigDict, blank: SavedModel, held_out
     for side, model in zip(SIDES[::-1], (blank, blank.reversed()), strict=True):
         total = monolingual.corpus(run.folder / "encode", side).pairs
         lines = (line for line in read_lines(run.folder / "text" / f"mono.{side}") if line not in held_out)
-        load = partial(Translator.load, _teacher(run), source=config.data[side])
-        count = config.warm_up.sentences
-        pairs = synthesise(
-            folder / side, spread(lines, total, count), load, teachers_beam(config, _teacher(run)), count
-        )
+        count, beam = config.warm_up.sentences, teachers_beam(config, _teacher(run))
+        pairs = synthesise(folder / side, spread(lines, total, count), _teacher(run), config.data[side], beam, count)
         folder.mkdir(exist_ok=True)
         vocabularies = model.source_vocabulary, model.target_vocabulary
         if not write_corpus(folder / side, pairs, *vocabularies, config.data.max_length)[0]:

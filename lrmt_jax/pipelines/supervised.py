@@ -71,7 +71,7 @@ def train(
     shared = f", {sizes[sharing.SHARED]:,} of them shared" if len(shapes) > 1 else ""
     precision = translations["train"].model.config.precision
     log.info(f"{config.model.architecture} with {sum(sizes.values()):,} parameters{shared}, in {precision}")
-    loop.train(job, params, Checkpoints(run.folder / "train"), run.journal)
+    loop.train(job, params, Checkpoints(run.folder / "train", config.train.checkpoints), run.journal)
 
 
 def pipeline(run: Run) -> dict[str, Any] | None:
@@ -91,6 +91,8 @@ def pipeline(run: Run) -> dict[str, Any] | None:
     mono = max((path.stat().st_size for path in text.glob("mono.*")), default=0)
     measured = mono + sum(size for part, size in sizes.items() if part not in ("dev", "test"))
     pairs = sum(counts[task]["kept"] for task in tasks.files)
+    if config.model.architecture == "transformer" and not (run.begun or config.size_limit):
+        config.size_limit = sizing.affordable_size(config, config.minutes)
     sizing.size_to_corpus(config, pairs, sizes["train"], measured, sizes["dev"])
     inputs = [inputs, preparation.encoding_inputs(config), config.data.max_length, config.model.tie, tasks.spec]
     encoded = stage(folder / "encode", inputs, partial(preparation.encode, config, tasks, parent, text))

@@ -1,18 +1,18 @@
 """Synthetic parallel text: a teacher's translations of real lines, in shards that outlive an interruption."""
 
 import logging
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import jax
 from ml_collections import ConfigDict
 
 from lrmt_jax.data.text import read_aligned, write_lines
-from lrmt_jax.storage.run_folder import is_done, is_phrase_based, stage
+from lrmt_jax.pipelines.bulk import translating
+from lrmt_jax.storage.run_folder import is_phrase_based, stage
 
 log = logging.getLogger(__name__)
 SHARD = 50_000  # lines
@@ -32,24 +32,20 @@ def spread(lines: Iterable[str], total: int, count: int, shift: float = 0.0) -> 
 
 
 def synthesise(
-    folder: Path, lines: Iterable[str], load: Callable[[], Any], beam: int, inputs: Any
+    folder: Path, lines: Iterable[str], teacher: Path, source: str, beam: int, inputs: Any
 ) -> Iterator[tuple[str, str]]:
-    """Yields (translation, line). `load` gives the teacher, and is not called if every shard is there.
+    """Yields (translation, line). The teacher isn't opened if every shard is there."""
+    lines, shards = iter(lines), []
+    with ExitStack() as stack:
+        load = cache(lambda: stack.enter_context(translating([teacher], source=source)))
 
-    Several processes take the shards in turns, and then each waits for all of them.
-    """
-    lines, load, shards = iter(lines), cache(load), []
+        def write(block: list[str], shard: Path) -> None:
+            log.info(f"Translating {len(block):,} lines for {folder.name}")
+            write_lines(shard / "synthetic", load().translate(block, beam))
+            write_lines(shard / "real", block)
 
-    def write(block: list[str], shard: Path) -> None:
-        log.info(f"Translating {len(block):,} lines for {folder.name}")
-        write_lines(shard / "synthetic", load().translate(block, beam))
-        write_lines(shard / "real", block)
-
-    for number, block in enumerate(iter(lambda: list(islice(lines, SHARD)), [])):
-        shards.append((folder / f"shard-{number}", [inputs, beam, len(block)]))
-        if number % jax.process_count() == jax.process_index():
-            stage(*shards[-1], partial(write, block))
-    for shard, settings in shards:
-        while not is_done(shard, settings):
-            time.sleep(1)
+        for number, block in enumerate(iter(lambda: list(islice(lines, SHARD)), [])):
+            shards.append(folder / f"shard-{number}")
+            stage(shards[-1], [inputs, beam, len(block)], partial(write, block))
+    for shard in shards:
         yield from read_aligned(shard / "synthetic", shard / "real")

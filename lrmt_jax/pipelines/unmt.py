@@ -97,7 +97,7 @@ def _scores(run: Run, judge: Judge, model: SavedModel) -> dict[str, Any]:
 def _back_translate(run: Run, job: loop.Job, start_score: float, optional: bool) -> Params:
     """Returns the weights that are kept. If it is `optional`, it is left out when there is too little time for it."""
     folder, minutes = run.folder, run.config.minutes
-    start, checkpoints = folder / "start" / "weights.npz", Checkpoints(folder / "train")
+    start, checkpoints = folder / "start" / "weights.npz", Checkpoints(folder / "train", run.config.train.checkpoints)
     left = stage(folder / "start" / "left", minutes, lambda _: minutes and minutes - run.journal.seconds() / 60)
     if optional and minutes and left < FEWEST_MINUTES and not checkpoints.progress():
         log.warning("The warm-up has used the time. A larger --config.minutes will go on to back-translation.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lrmt_jax.data.text import read_lines
 from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS
 from lrmt_jax.metrics import score
 from lrmt_jax.pipelines.preparation import read_part
@@ -48,12 +49,18 @@ def supervision(**uses: int) -> str:
     return "; ".join(f"{count:,} {use.replace('_', ' ')}" for use, count in uses.items() if count) or "none"
 
 
-def evaluate(run: Path, **notes: Any) -> dict[str, Any]:
-    """Writes `PART.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None."""
+def evaluate(run: Path, known: Path | None = None, /, **notes: Any) -> dict[str, Any]:
+    """Writes `PART.hyp` and `results.json`, from just what `lrmt translate` would do. An empty set scores None.
+
+    A `known` run translates just as this one does, so its translations of the same sets are taken over.
+    """
     translator, results = Translator.load(run), {}
     for part in ("dev", "test"):
         pairs = read_part(run, part)
-        hypotheses = translator.translate([source for source, _ in pairs])
+        if known and (known / f"{part}.hyp").exists() and read_part(known, part) == pairs:
+            hypotheses = list(read_lines(known / f"{part}.hyp"))
+        else:
+            hypotheses = translator.translate([source for source, _ in pairs])
         references = [reference for _, reference in pairs]
         results[part] = score(hypotheses, references, translator.description.target) if pairs else None
         write_text(run / f"{part}.hyp", "".join(f"{line}\n" for line in hypotheses))

@@ -1,5 +1,6 @@
-"""`report.html`: one self-contained page on a finished run."""
+"""`report.html`: a finished run on one page that needs no other file."""
 
-from lrmt_jax.report.page import write_report
+from lrmt_jax.report.attention import attention_html
+from lrmt_jax.report.page import embedded, write_report
 
-__all__ = ["write_report"]
+__all__ = ["attention_html", "embedded", "write_report"]

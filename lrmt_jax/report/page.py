@@ -1,26 +1,24 @@
 """Gathers what a run folder holds into the report. Examples come from the dev set, which it does no harm to read."""
 
+import html
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, Template
 from sacrebleu.metrics import CHRF
 
 from lrmt_jax.data.text import read_lines
 from lrmt_jax.metrics import compare, score
+from lrmt_jax.report.attention import pictures
+from lrmt_jax.report.templates import template
 from lrmt_jax.storage.files import read_json, write_text
 from lrmt_jax.storage.journal import Journal
+from lrmt_jax.storage.remote import local_copy
+from lrmt_jax.translator import Translator
 
-EXAMPLES, BANDS, MOST_LINES, MOST_POINTS = 5, 4, 2000, 500
+EXAMPLES, PICTURES, BANDS, MOST_LINES, MOST_POINTS = 5, 3, 4, 2000, 500
 Triple = tuple[str, str, str]  # a source, its reference and its translation
-
-
-@cache
-def _template() -> Template:
-    return Environment(loader=PackageLoader("lrmt_jax.report", ""), autoescape=True).get_template("page.html")
 
 
 def _triples(run: Path, part: str) -> list[Triple]:
@@ -55,7 +53,14 @@ def _bands(triples: Sequence[Triple], language: str) -> Iterator[dict[str, Any]]
         yield sizes | score(translations, references, language)
 
 
-def write_report(run: Path) -> None:
+def embedded(run: str | Path) -> str:
+    """For a notebook: a finished run's report in a frame, so that its styles stay its own."""
+    page = (local_copy(run) / "report.html").read_text("utf-8")
+    return f'<div><iframe sandbox srcdoc="{html.escape(page)}" style="width: 100%; height: 45rem"></iframe></div>'
+
+
+def write_report(run: Path, attention: bool = True) -> None:
+    """The pictures of `attention` take a compilation."""
     config, results = read_json(run / "config.json"), read_json(run / "results.json")
     language, systems = config["data"]["target"], results.get("systems", [])
     # A table's own folder has the translations of one of its rows.
@@ -71,9 +76,18 @@ def write_report(run: Path) -> None:
         ((chrf.sentence_score(text, [line]).score, source, line, text) for source, line, text in dev), reverse=True
     )
     marker = next(path for path in (run / "text" / "done.json", scored / "text" / "done.json") if path.exists())
-    counts = read_json(marker)["result"]
-    encoded = read_json(run / "encode" / "done.json")["result"] if (run / "encode" / "done.json").exists() else None
-    page = _template().render(
+    fates = marker.with_name("fates.json")  # A chain's.
+    counts = read_json(fates) if fates.exists() else read_json(marker)["result"]
+    stages = (
+        read_json(path)["result"] for place in ("encode", "train/table") for path in run.glob(f"{place}/done.json")
+    )
+    too_long: dict[str, int] = next(
+        (own["too_long"] for own in stages if isinstance(own, dict) and "too_long" in own), {}
+    )
+    shown = [(source, text) for source, _, text in dev if len(source) > 30] or [
+        (source, text) for source, _, text in dev
+    ]
+    page = template("page.html").render(
         config=config,
         results=results,
         scores=scores,
@@ -81,6 +95,7 @@ def write_report(run: Path) -> None:
         bands=list(_bands(dev, language)),
         examples={"Best": ranked[:EXAMPLES], "Worst": ranked[EXAMPLES:][: -EXAMPLES - 1 : -1]},
         counts={part: own if isinstance(own, dict) else {"kept": own} for part, own in counts.items()},
-        too_long=encoded.get("too_long", {}) if isinstance(encoded, dict) else {},
+        too_long=too_long,
+        pictures=pictures(Translator.load(run), shown[:50], PICTURES) if attention and dev else [],
     )
     write_text(run / "report.html", page)

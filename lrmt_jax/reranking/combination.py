@@ -30,6 +30,7 @@ class Recipe:
     beams: Sequence[int] = ()
     phrase_based_list: int = 0
     weights: Sequence[float] = ()
+    each: bool = True
 
     def save(self, run: Path) -> None:
         (run / "model").mkdir(exist_ok=True)
@@ -46,7 +47,7 @@ class Recipe:
     def reranker(self, run: Path, load: Load) -> Reranker:
         words = WordFeatures(self.system(run, load, self.phrase_based), LanguageModel.load(run / "model" / DEV_MODEL))
         ensemble, *members = (self.system(run, load, names) for names in (self.members, *zip(self.members)))
-        return Reranker(ensemble, members, words, self.beams, self.phrase_based_list, self.weights)
+        return Reranker(ensemble, members, words, self.beams, self.phrase_based_list, self.weights, self.each)
 
 
 @dataclasses.dataclass(frozen=True)

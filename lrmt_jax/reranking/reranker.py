@@ -8,17 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lrmt_jax import mira
+from lrmt_jax.data.sentences import split_sentences
+from lrmt_jax.decoding.long_lines import Translation, by_parts
 from lrmt_jax.errors import UserError
 from lrmt_jax.metrics.scores import bleu_tokenizer
 from lrmt_jax.reranking.features import NAMES, WordFeatures
 
 CHUNK = 2048  # lines whose lists are in memory together
 FOLDS = 3
-
-
-class Translation(NamedTuple):
-    text: str
-    score: float  # the weighted sum of the features
 
 
 class Candidates(NamedTuple):
@@ -34,10 +31,12 @@ class Reranker:
     beams: Sequence[int]  # Each model gives a full list from each, since a wide beam may find worse translations.
     phrase_based: int  # the length of that system's list
     weights: Sequence[float] = ()
+    each: bool = True  # whether the members give lists too, or only their ensemble
 
     def lists(self, lines: Sequence[str]) -> list[list[str]]:
         """Each line's merged list, with its duplicates."""
-        found = [system.nbest(lines, n, n) for system in (*self.members, self.ensemble) for n in self.beams]
+        systems = [*list(self.members) * (self.each and len(self.members) > 1), self.ensemble]
+        found = [system.nbest(lines, n, n) for system in systems for n in self.beams]
         found.append(self.words.system.nbest(lines, self.phrase_based))
         return [[t.text for own in lists for t in own] for lists in zip(*found, strict=True)]
 
@@ -67,10 +66,16 @@ class Reranker:
         if n < 1:
             raise UserError(f"the n-best size must be at least 1, not {n}")
         lines, own = iter(lines), self if beam is None else replace(self, beams=[beam])
-        while block := list(itertools.islice(lines, min(chunk, CHUNK))):
-            for texts, features in own.candidates(block):
+
+        def ranked(sentences: Sequence[str]) -> Iterator[list[Translation]]:
+            for texts, features in own.candidates(sentences):
                 scores = features @ self.weights
                 yield [Translation(texts[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:n]]
+
+        while block := list(itertools.islice(lines, min(chunk, CHUNK))):
+            yield from by_parts(
+                ranked, [split_sentences(x) if self.ensemble.description.careful else [x] for x in block]
+            )
 
 
 def tune(

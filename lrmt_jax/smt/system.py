@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from lrmt_jax.data.compounds import StandIns
+from lrmt_jax.data.spans import keeping_spans
 from lrmt_jax.data.tokeniser import Tokeniser
 from lrmt_jax.errors import UserError
 from lrmt_jax.smt.arrays import Tokens
@@ -45,6 +46,7 @@ class System:
     weights: tuple[float, ...] = DEFAULT_WEIGHTS
     search: Search = field(default_factory=Search)
     stand_ins: bool = True  # whether an unknown word may be read as a known form of it, or as two known words
+    careful: bool = False  # whether it mends addresses, placeholders and numbers
 
     @property
     def description(self) -> Languages:
@@ -60,14 +62,19 @@ class System:
         """Yields up to `n` distinct translations of each line, best first. `beam` is the size of a stack."""
         if isinstance(lines, str):
             raise TypeError("expected a list of lines, not one string")
-        lines, weights = iter(lines), np.array(self.weights)
-        while block := [self.source.tokenise(line) for line in itertools.islice(lines, chunk)]:
-            for hypotheses in self.decode(block, n, beam):
-                distinct: dict[str, Translation] = {}
-                for tokens, features in hypotheses:
-                    text = self.target.detokenise(tokens)
-                    distinct.setdefault(text, Translation(text, float(features @ weights), features, tokens))
-                yield list(distinct.values())
+        lines, search = iter(lines), partial(self._search, beam=beam)
+        while block := list(itertools.islice(lines, chunk)):
+            yield from keeping_spans(search, block, n) if self.careful else search(block, n)
+
+    def _search(self, lines: Sequence[str], n: int, beam: int | None) -> list[list[Translation]]:
+        rows, weights = [], np.array(self.weights)
+        for hypotheses in self.decode([self.source.tokenise(line) for line in lines], n, beam):
+            distinct: dict[str, Translation] = {}
+            for tokens, features in hypotheses:
+                text = self.target.detokenise(tokens)
+                distinct.setdefault(text, Translation(text, float(features @ weights), features, tokens))
+            rows.append(list(distinct.values()))
+        return rows
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> NoReturn:
         raise UserError("a phrase-based system can't score given translations: that needs a neural model")
@@ -94,7 +101,7 @@ class System:
         self.source.save(folder / "source.json")
         self.target.save(folder / "target.json")
         settings = {"weights": self.weights, "search": asdict(self.search), "stand_ins": self.stand_ins}
-        write_json(folder / SYSTEM, settings)
+        write_json(folder / SYSTEM, settings | {"careful": self.careful})
 
     @classmethod
     def load(cls, folder: Path) -> "System":
@@ -109,6 +116,7 @@ class System:
             tuple(settings["weights"]),
             Search(**settings["search"]),
             settings["stand_ins"],
+            settings.get("careful", False),
         )
 
 

@@ -1,10 +1,12 @@
 """Orbax checkpoints. The last one is removed only when the next is complete."""
 
 import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from lrmt_jax.errors import UserError
@@ -16,10 +18,16 @@ def _by_name(tree: Any) -> dict[str, Any]:
 
 
 class Checkpoints:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kept: int | None = 1) -> None:
+        """Only the first process of a job saves and restores, so Orbax must not wait for the others."""
         logging.getLogger("absl").setLevel(logging.ERROR)
+        folder.mkdir(parents=True, exist_ok=True)
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
+            max_to_keep=kept,
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=True,
+            create=False,
+            multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )
         self.manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
@@ -38,8 +46,17 @@ class Checkpoints:
             return None
         return self.manager.restore(None, args=ocp.args.Composite(progress=ocp.args.JsonRestore()))["progress"]
 
+    def numbers(self) -> list[int]:
+        return sorted(self.manager.all_steps())
+
+    def params(self, number: int, paths: Iterable[str], parts: Sequence[str]) -> dict[str, Any]:
+        """From that checkpoint, the parameter of each path, in whichever of the `parts` has it."""
+        arrays = self.manager.restore(number, args=ocp.args.Composite(arrays=ocp.args.StandardRestore()))["arrays"]
+        names = ((path, f"0.{part}.params.{path.replace('/', '.')}") for path in paths for part in parts)
+        return {path: np.asarray(arrays[name]) for path, name in names if name in arrays}
+
     def restore(self, like: Any) -> Any:
-        """The last checkpoint's arrays, in the structure and on the devices of `like`."""
+        """The last checkpoint's arrays, in NumPy and in the structure of `like`."""
         named = _by_name(like)
         arrays = self.manager.restore(None, args=ocp.args.Composite(arrays=ocp.args.StandardRestore(named)))["arrays"]
         return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in named])

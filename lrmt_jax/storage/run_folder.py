@@ -11,6 +11,7 @@ from typing import Any
 import filelock
 
 from lrmt_jax.errors import UserError
+from lrmt_jax.storage import remote
 from lrmt_jax.storage.files import read_json, write_json
 
 FORMAT = 1
@@ -116,7 +117,11 @@ def claim(run: Path) -> Iterator[dict[str, Any]]:
     try:
         if not (run / "run.json").exists():
             write_record(run)
-        yield read_record(run)
+        if "converted" in (record := read_record(run)):
+            raise UserError(
+                f"{run} holds a converted model: train on from it with --config.init_from, in a new --workdir"
+            )
+        yield record
     finally:
         lock.release()
 
@@ -138,4 +143,5 @@ def stage(folder: Path, inputs: Any, work: Callable[[Path], Any]) -> Any:
             shutil.rmtree(folder)
         folder.mkdir(parents=True)
         write_json(marker, {"fingerprint": _fingerprint(inputs), "result": work(folder)})
+        remote.push()
     return read_json(marker)["result"]

@@ -26,6 +26,8 @@ class Description:
     length_ratio: float  # the limit of a translation's length, over its source's
     longest_source: int  # in tokens; longer input is cut into parts
     reversible: bool = False  # whether it has learned the opposite direction too, with the first two language ids
+    careful: bool = False  # whether it splits paragraphs, and mends addresses, placeholders and numbers
+    opening: bool = False  # whether a source starts with BOS, as those of XLM's translators do
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,14 +70,24 @@ def has_model(run: Path) -> bool:
     return (run / "model" / "weights.npz").exists()
 
 
+def write_settings(folder: Path, model: SavedModel) -> None:
+    """All but the weights."""
+    model.source_vocabulary.save(folder / "source")
+    model.target_vocabulary.save(folder / "target")
+    write_json(folder / "model.json", dataclasses.asdict(model.description))
+
+
+def read_model(folder: Path, params: Mapping[str, Any]) -> SavedModel:
+    source, target = (load_vocabulary(folder / side) for side in ("source", "target"))
+    return SavedModel(Description(**read_json(folder / "model.json")), source, target, params)
+
+
 def save_model(run: Path, model: SavedModel) -> None:
     """The weights come last. Once they are there, they are all that changes."""
     folder = run / "model"
     if not has_model(run):
         folder.mkdir(exist_ok=True)
-        model.source_vocabulary.save(folder / "source")
-        model.target_vocabulary.save(folder / "target")
-        write_json(folder / "model.json", dataclasses.asdict(model.description))
+        write_settings(folder, model)
     write_weights(folder / "weights.npz", model.params)
 
 
@@ -85,10 +97,7 @@ def load_model(run: Path, source: str | None = None, target: str | None = None) 
     folder = run / "model"
     if not has_model(run):
         raise UserError(f"{run} has no model yet: run its training command again")
-    params = read_weights(folder / "weights.npz")
-    vocabularies = (load_vocabulary(folder / side) for side in ("source", "target"))
-    model = SavedModel(Description(**read_json(folder / "model.json")), next(vocabularies), next(vocabularies), params)
-    model = model.facing(source, target)
+    model = read_model(folder, read_weights(folder / "weights.npz")).facing(source, target)
     check_direction(
         run, (model.description.source, model.description.target), source, target, model.description.reversible
     )

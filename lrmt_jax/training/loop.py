@@ -6,25 +6,30 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
 
+from lrmt_jax.cluster import team
 from lrmt_jax.console import Report, training_progress
-from lrmt_jax.data.batches import Stream, mix
-from lrmt_jax.errors import UserError
+from lrmt_jax.data.batches import Stream
+from lrmt_jax.errors import Stopped, UserError
 from lrmt_jax.models.layers import Params
-from lrmt_jax.models.sharing import SHARED, assemble
+from lrmt_jax.models.sharing import assemble
+from lrmt_jax.storage import remote
 from lrmt_jax.storage.checkpoints import Checkpoints
+from lrmt_jax.storage.events import recording
 from lrmt_jax.storage.journal import Journal
 from lrmt_jax.training.budget import Budget
 from lrmt_jax.training.objectives import Objective
 from lrmt_jax.training.optimizers import OptimizerConfig
 from lrmt_jax.training.schedules import Plan, Schedule
-from lrmt_jax.training.step import Part, init_part, make_mesh, place_batch, train_step
+from lrmt_jax.training.step import Part, init_part
+from lrmt_jax.training.stopping import taking_notice
+from lrmt_jax.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +51,7 @@ class Job:
     validate_every: int
     checkpoint_every: int
     log_every: int
+    shard_above: int  # parameters
     validation_cost: float  # in steps
     closing_cost: float  # of what follows training, in validations
 
@@ -71,39 +77,15 @@ class Progress:
         return self.plan is not None and self.step >= self.plan.total
 
 
-def _compile(job: Job, mesh: Mesh, parts: dict[str, Part]) -> float:
-    """Compiles every shape now, side by side, so that no timed step includes it. Returns the seconds it took."""
-    started = time.monotonic()
-    with ThreadPoolExecutor() as pool:
-        compiling = {}
-        for stream in job.streams:
-            objective = job.objectives[stream.task, stream.objective]
-            batch = place_batch(stream.batch(0, job.seed), mesh)
-            arguments = parts[SHARED], parts[stream.task], batch, 0.0, job.seed, 0, 1.0
-            key = objective, tuple(x.shape for x in jax.tree.leaves(arguments[:3]))
-            if key not in compiling:
-                compiling[key] = pool.submit(train_step.lower(objective, job.optimizer, mesh, *arguments).compile)
-        for future in compiling.values():
-            future.result()
-    return time.monotonic() - started
-
-
-def _steps(job: Job, mesh: Mesh, parts: dict[str, Part], progress: Progress) -> Iterator[dict[str, float]]:
-    """Updates `parts` and `progress` until the plan ends, and yields each step's sums."""
-    turns = ((s.task, s.objective, place_batch(b, mesh), w) for s, b, w in mix(job.streams, job.seed, progress.step))
-    turn = next(turns)
+def _steps(job: Job, trainer: Trainer, progress: Progress) -> Iterator[dict[str, float]]:
+    """Updates `progress` until the plan ends, and yields each step's sums."""
     while not progress.done:
         step, started = progress.step + 1, time.monotonic()
-        task, name, batch, weight = turn
-        inputs = parts[SHARED], parts[task], batch, job.schedule.rate(step, progress.plan), job.seed, step, weight
-        parts[SHARED], parts[task], sums = train_step(job.objectives[task, name], job.optimizer, mesh, *inputs)
-        turn = next(turns)  # while the device works
-        sums = {name: value.item() for name, value in jax.device_get(sums).items()}
+        sums = trainer.step(step, job.schedule.rate(step, progress.plan))
         if not math.isfinite(sums["loss"] + sums["norm"]):
             raise _not_finite(step)
-        progress.step, progress.target_tokens = step, progress.target_tokens + sums["tokens"]
-        own = {f"{name} {key}": sums[key] for key in ("loss", "tokens")}
-        yield sums | own | {"seconds": time.monotonic() - started, "steps": 1}
+        progress.step, progress.target_tokens = step, progress.target_tokens + int(sums["tokens"])
+        yield sums | {"seconds": time.monotonic() - started, "steps": 1}
 
 
 def _not_finite(step: int) -> UserError:
@@ -150,6 +132,78 @@ def _losses(job: Job, window: Mapping[str, float]) -> dict[str, Any]:
     return {"loss": window["loss"] / window["tokens"]} | ({"losses": each} if len(names) > 1 else {})
 
 
+def _weights(job: Job, parts: Mapping[str, Part]) -> Params:
+    return assemble({name: part.weights for name, part in parts.items()}, job.streams[0].task)
+
+
+@contextmanager
+def _saving(job: Job, checkpoints: Checkpoints) -> Iterator[Callable[[dict[str, Part], Params, Progress], None]]:
+    """Gives a function that saves in the background, once the save before is done. The end waits for the last."""
+
+    def write(parts: dict[str, Part], best: Params, progress: dict[str, Any]) -> None:
+        checkpoints.save((parts, best), progress)
+        job.keep(best)
+        remote.push()
+
+    def save(parts: dict[str, Part], best: Params, progress: Progress) -> None:
+        saves.pop().result()
+        saves.append(pool.submit(write, parts, best, dataclasses.asdict(progress)))
+
+    with ThreadPoolExecutor(1) as pool:
+        saves: list[Future[Any]] = [pool.submit(int)]
+        try:
+            yield save
+        finally:
+            for last in saves:
+                last.result()
+
+
+def _run(
+    job: Job, trainer: Trainer, progress: Progress, best: Params, checkpoints: Checkpoints, journal: Journal
+) -> Params:
+    """Takes the steps that are left, and returns the best weights."""
+    started, window = time.monotonic(), Counter[str]()
+    trainer.compile()
+    compiling = time.monotonic() - started
+    budget = Budget(60 * (job.minutes or 0), job.validate_every, job.validation_cost, job.closing_cost, compiling)
+    with (
+        taking_notice() as has_notice,
+        training_progress() as report,
+        recording(journal) as record,
+        _saving(job, checkpoints) as save,
+    ):
+        for sums in _steps(job, trainer, progress):
+            step, now, stopping = progress.step, journal.seconds(), has_notice()
+            window.update(sums)
+            steps_left = None if progress.timed else budget.steps_left(sums["seconds"], now)
+            if steps_left is not None:
+                _fit_to_time(job, progress, steps_left)
+            validating = step % job.validate_every == 0 or progress.done
+            saving = validating or stopping or step % job.checkpoint_every == 0 or steps_left is not None
+            if not (saving or step == 1 or step % job.log_every == 0):
+                continue
+
+            _report(report, progress, window, budget.deadline - now)
+            line = _losses(job, window) | {"learning_rate": job.schedule.rate(step, progress.plan)}
+            window.clear()
+            parts = trainer.state() if saving else {}
+            current = _weights(job, parts) if saving else {}
+            if not all(np.isfinite(x).all() for x in current.values()):
+                raise _not_finite(step)
+            figures = {"dev": _validate(job, current, progress)} if validating else {}
+            record(step, target_tokens=progress.target_tokens, **line, **figures)
+            if saving:
+                best = current if progress.best_score is None or progress.best_step == step else best
+                save(parts, best, progress)
+            if validating:
+                budget.validations.append(journal.seconds() - now)
+            if stopping:
+                raise Stopped(f"stopped by SIGTERM, and saved after step {step}; the same command resumes the run")
+        if has_notice():
+            raise Stopped("stopped by SIGTERM after the last step; the same command finishes the run")
+    return best
+
+
 def train(
     job: Job, params: Mapping[str, Params], checkpoints: Checkpoints, journal: Journal
 ) -> tuple[Params, Progress]:
@@ -157,15 +211,8 @@ def train(
 
     Returns the best weights too.
     """
-    mesh = make_mesh()
-    parts = {name: init_part(part, job.optimizer, mesh) for name, part in params.items()}
-
-    def weights() -> Params:
-        return jax.tree.map(
-            np.array, assemble({name: part.weights for name, part in parts.items()}, job.streams[0].task)
-        )
-
-    best, progress = weights(), Progress(**checkpoints.progress() or {})
+    parts = {name: init_part(part, job.optimizer) for name, part in params.items()}
+    best, progress = _weights(job, parts), Progress(**checkpoints.progress() or {})
     if progress.step:
         parts, best = checkpoints.restore((parts, best))
         log.info(f"Resuming after step {progress.step}.")
@@ -174,35 +221,13 @@ def train(
         progress.plan = job.schedule.plan(progress.step, job.steps) if job.steps else None
         progress.planned_for, progress.timed, progress.stalls = [job.steps, job.minutes], not job.minutes, 0
 
-    compiling = 0 if progress.done else _compile(job, mesh, parts)
-    budget = Budget(60 * (job.minutes or 0), job.validate_every, job.validation_cost, job.closing_cost, compiling)
-    window: Counter[str] = Counter()
-    with training_progress() as report:
-        for sums in _steps(job, mesh, parts, progress):
-            step, now = progress.step, journal.seconds()
-            window.update(sums)
-            steps_left = None if progress.timed else budget.steps_left(sums["seconds"], now)
-            if steps_left is not None:
-                _fit_to_time(job, progress, steps_left)
-            validating = step % job.validate_every == 0 or progress.done
-            saving = validating or step % job.checkpoint_every == 0 or steps_left is not None
-            if not (saving or step == 1 or step % job.log_every == 0):
-                continue
-
-            _report(report, progress, window, budget.deadline - now)
-            line = _losses(job, window) | {"learning_rate": job.schedule.rate(step, progress.plan)}
-            window.clear()
-            current = weights() if saving else {}
-            if not all(np.isfinite(x).all() for x in current.values()):
-                raise _not_finite(step)
-            figures = {"dev": _validate(job, current, progress)} if validating else {}
-            journal.write(step, target_tokens=progress.target_tokens, **line, **figures)
-            if saving:
-                best = current if progress.best_score is None or progress.best_step == step else best
-                checkpoints.save((parts, best), dataclasses.asdict(progress))
-                job.keep(best)
-            if validating:
-                budget.validations.append(journal.seconds() - now)
+    if not progress.done:
+        shapes = {name: {path: x.shape for path, x in own.items()} for name, own in params.items()}
+        sharded = sum(x.size for x in best.values()) > job.shard_above
+        with team.everywhere(Trainer(job.objectives, job.streams, job.optimizer, job.seed, sharded, shapes)) as trainer:
+            trainer.start(jax.tree.leaves(parts), progress.step)
+            del parts
+            best = _run(job, trainer, progress, best, checkpoints, journal)
     job.keep(best)  # A kill may have come between the last checkpoint and this.
     log.info(f"Trained for {progress.step:,} steps, and kept the weights of step {progress.best_step:,}.")
     return best, progress

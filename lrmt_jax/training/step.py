@@ -8,16 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from lrmt_jax.data.batches import Batch
 from lrmt_jax.models.dropout import Dropout, row_keys
 from lrmt_jax.models.layers import Params
+from lrmt_jax.training.layout import BATCH_SPEC, DATA, Layout
 from lrmt_jax.training.objectives import Objective
 from lrmt_jax.training.optimizers import OptimizerConfig, build_optimizer
-
-# A batch is [accumulated batches, rows, length], and devices divide its rows.
-BATCH_SPEC = Batch(PartitionSpec(None, "data"), PartitionSpec(None, "data"), PartitionSpec())
 
 
 class Part(NamedTuple):
@@ -34,26 +32,20 @@ class Part(NamedTuple):
         return self.average or self.params
 
 
-def make_mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), ("data",))
-
-
-def init_part(params: Params, config: OptimizerConfig, mesh: Mesh) -> Part:
-    """Every optimiser here starts from zeros, which need no compilation."""
+def init_part(params: Params, config: OptimizerConfig) -> Part:
+    """In NumPy. Every optimiser here starts from zeros, which need no compilation."""
     state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(build_optimizer(config).init, params))
-    part = Part(params, state, params if config.average else {}, np.zeros((), np.int32))
-    # A CPU device may take over a NumPy array's memory, and the step writes in place.
-    return jax.device_put(jax.tree.map(np.array, part), NamedSharding(mesh, PartitionSpec()))
+    return Part(params, state, params if config.average else {}, np.zeros((), np.int32))
 
 
-def place_batch(batch: Batch, mesh: Mesh) -> Batch:
-    """Empty rows make up a multiple of the devices, so that their number changes no result."""
-    rows = ((0, 0), (0, -batch.source.shape[1] % mesh.size), (0, 0))
-    padded = Batch(np.pad(batch.source, rows), np.pad(batch.target, rows), batch.languages)
-    return jax.device_put(padded, Batch(*(NamedSharding(mesh, spec) for spec in BATCH_SPEC)))
+def _sum_over_devices(layout: Layout, x: Array) -> Array:
+    axis = layout.axis(x.shape)
+    return jax.lax.psum(x, DATA) if axis is None else jax.lax.psum_scatter(x, DATA, scatter_dimension=axis, tiled=True)
 
 
-def _gradients(objective: Objective, params: Params, batch: Batch, keys: Array) -> tuple[Params, dict[str, Array]]:
+def _gradients(
+    objective: Objective, layout: Layout, params: Params, batch: Batch, keys: Array
+) -> tuple[Params, dict[str, Array]]:
     """Sums over one device's rows of each accumulated batch, and then over devices."""
 
     def one(inputs: tuple[Array, Array, Array]) -> Any:
@@ -70,7 +62,8 @@ def _gradients(objective: Objective, params: Params, batch: Batch, keys: Array) 
     else:
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, first))
         total, _ = jax.lax.scan(lambda total, x: (jax.tree.map(jnp.add, total, one(x)), None), zeros, inputs)
-    return total if jax.lax.axis_size("data") == 1 else jax.lax.psum(total, "data")  # A sum of one would copy.
+    # A sum of one would copy.
+    return total if layout.mesh.size == 1 else jax.tree.map(partial(_sum_over_devices, layout), total)
 
 
 def _update(part: Part, grads: Params, rate: Array, config: OptimizerConfig) -> Part:
@@ -85,7 +78,7 @@ def _update(part: Part, grads: Params, rate: Array, config: OptimizerConfig) -> 
 def train_step(
     objective: Objective,
     config: OptimizerConfig,
-    mesh: Mesh,
+    layout: Layout,
     shared: Part,
     private: Part,
     batch: Batch,
@@ -97,15 +90,19 @@ def train_step(
     """One update on one task. Other tasks' parts don't enter, so not even their optimiser state moves."""
     count, rows = batch.source.shape[:2]
     keys = row_keys(seed, step, jnp.arange(rows) * count + jnp.arange(count)[:, None])
+    params = shared.params | private.params
     grads, sums = jax.shard_map(
-        partial(_gradients, objective),
-        mesh=mesh,
+        partial(_gradients, objective, layout),
+        mesh=layout.mesh,
         in_specs=(PartitionSpec(), BATCH_SPEC, BATCH_SPEC.source),
-        out_specs=PartitionSpec(),
+        out_specs=(jax.tree.map(layout.spec, params), PartitionSpec()),
         check_vma=False,
-    )(shared.params | private.params, batch, keys)
+    )(params, batch, keys)
     grads = {path: jnp.zeros_like(grad) if config.is_frozen(path) else grad for path, grad in grads.items()}
     norm = optax.tree.norm(grads) * weight / sums["weight"]
     scale = jnp.minimum(1, config.clip_norm / norm) if config.clip_norm else 1
     grads = jax.tree.map(lambda grad: grad * (scale * weight / sums["weight"]), grads)
-    return _update(shared, grads, rate, config), _update(private, grads, rate, config), sums | {"norm": norm}
+    parts = _update(shared, grads, rate, config), _update(private, grads, rate, config)
+    if layout.sharded:
+        parts = jax.lax.with_sharding_constraint(parts, layout.shardings(parts))
+    return *parts, sums | {"norm": norm}

@@ -1,0 +1,163 @@
+"""`best`: from whatever data there is, the strongest translator that the time allows."""
+
+import dataclasses
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from lrmt_jax.errors import UserError
+from lrmt_jax.pipelines import recipe, sizing
+from lrmt_jax.pipelines.chain import Chain, check_beams, results_of, select
+from lrmt_jax.pipelines.children import adopt, child_config
+from lrmt_jax.pipelines.context import Run
+from lrmt_jax.pipelines.distilling import label
+from lrmt_jax.pipelines.ingredients import (
+    SYNTHETIC,
+    back_translate,
+    further_text,
+    helper_text,
+    measure,
+    train_phrase_based,
+)
+from lrmt_jax.pipelines.preparation import helper_labels
+from lrmt_jax.pipelines.recipe import Recipe
+from lrmt_jax.pipelines.rows import Row, add_row, finish
+from lrmt_jax.pipelines.validation import supervision
+from lrmt_jax.storage.files import write_json
+from lrmt_jax.storage.run_folder import stage
+
+log = logging.getLogger(__name__)
+STAGES = ("text", "networks", "evaluate")
+FEWEST_CHAIN_MINUTES = 30  # of one core: with less, no network reaches its phrase-based teacher
+
+
+def _plan(chain: Chain, _: Path) -> dict[str, Any]:
+    config, target = chain.run.config, chain.languages[1]
+    texts = [chain.corpus / f"pairs.{target}"], helper_text(chain, *chain.languages), further_text(chain, target)
+    own, helpers, targets = map(measure, texts)
+    return dataclasses.asdict(recipe.choose(config, own, helpers, targets, chain.counts["dev"]))
+
+
+def _ingredients(config: ConfigDict, plan: Recipe) -> dict[str, str]:
+    """What goes into a network beside the pairs, and the name of each."""
+    offered = {
+        "parent": ("the parent's weights", config.init_from),
+        "helper": ("the helper pairs", helper_labels(config)),
+        SYNTHETIC: ("the back-translations", plan.back_translated),
+        "vectors": ("word vectors", config.vectors.kind != "none" and not config.init_from),
+    }
+    return {key: name for key, (name, used) in offered.items() if used}
+
+
+def _network_config(chain: Chain, plan: Recipe, used: Collection[str]) -> ConfigDict:
+    config, own = chain.config("best"), chain.run.config
+    helpers = [*helper_labels(own) * ("helper" in used), *[SYNTHETIC] * (SYNTHETIC in used)]
+    config.update(pipeline="supervised", size_limit=plan.size_limit, init_from=own.init_from * ("parent" in used))
+    config.data.update(train=str(chain.corpus / "pairs"), helper=",".join(helpers))
+    config.model.dropout = plan.dropout
+    config.sharing.tagged = own.sharing.tagged and bool(helpers) and not config.init_from
+    config.vectors.kind = own.vectors.kind if "vectors" in used else "none"
+    config.vectors.lines = own.vectors.lines or min(own.monolingual.lines // 20 + 5000, 100_000)
+    return config
+
+
+def _networks(chain: Chain, plan: Recipe, names: Mapping[str, tuple[Collection[str], int]]) -> dict[str, Path]:
+    """Trains each, on those ingredients and with that further seed. They share what the closing rows leave."""
+    config, counts, trained = chain.run.config, chain.counts, dict[str, Path]()
+    rest = plan.closing_minutes(config, measure(list((chain.run.folder / "text").glob("*.target"))))
+    used = supervision(training_pairs=counts["pairs"], dev_pairs_for_choosing_the_weights=counts["dev"])
+    for name, (ingredients, seed) in names.items():
+        left, later = (config.minutes or 0) - chain.run.journal.seconds() / 60, len(names) - len(trained)
+        timed = dataclasses.replace(chain, costs={name: 1.0, "rest": left / max(1e-3, (left - rest) / later) - 1})
+        own = _network_config(chain, plan, ingredients)
+        own.seed += seed
+        if config.minutes and config.train.patience is None:  # The plan has fitted the networks to the time.
+            own.train.patience = 0
+        trained[name] = label(timed.launch(name, own, continues=True), [used])
+    return trained
+
+
+def _dev_bleu(row: Mapping[str, Any]) -> float:
+    """A reranker is judged by the gain on the lines that it wasn't fitted to."""
+    fit = row.get("reranking", {})
+    flattery = fit["fitted"] - fit["cross_validated"] if fit.get("kept") else 0
+    return (row["dev"] or {}).get("bleu", 0) - max(0, flattery)
+
+
+def _gains(rows: Mapping[str, Mapping[str, Any]], ingredients: Sequence[str]) -> dict[str, float]:
+    """Of each row over the one that lacks its last ingredient."""
+    pairs = {name: ("Network", f"Network without {name}") for name in ingredients}
+    pairs["ensembling"] = "Ensemble", "Network"
+    pairs["reranking"] = "Reranked", "Ensemble" if "Ensemble" in rows else "Network"
+    known = {name: own for name, own in pairs.items() if all(key in rows and rows[key]["dev"] for key in own)}
+    return {name: _dev_bleu(rows[full]) - _dev_bleu(rows[less]) for name, (full, less) in known.items()}
+
+
+def _supervised(chain: Chain) -> dict[str, Any] | None:
+    run, config, rows = chain.run, chain.run.config, dict[str, dict[str, Any]]()
+    plan = Recipe(**stage(run.folder / "systems" / "plans" / "recipe", None, partial(_plan, chain)))
+    ingredients = _ingredients(config, plan)
+    steps = list(plan.steps(ingredients.values()))
+    log.info("The plan:" + "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1)))
+
+    def add(row: Row) -> None:
+        rows[row.name] = add_row(chain, len(rows) + 1, row)
+
+    if plan.phrase_based:
+        add(Row("Phrase-based", [phrases := train_phrase_based(chain)]))
+    if plan.back_translated:
+        back_translate(chain, plan.back_translated)
+    ablated = [key for key in ingredients if config.best.ablations]
+    names: dict[str, Any] = {f"without-{key}": (ingredients.keys() - {key}, 0) for key in ablated}
+    names |= {f"network-{seed + 1}": (ingredients, seed) for seed in range(plan.networks)}
+    trained = list(_networks(chain, plan, names).values())
+    for key, network in zip(ablated, trained, strict=False):
+        add(Row(f"Network without {ingredients[key]}", [network]))
+    members = trained[len(ablated) :]
+    add(Row("Network", members[:1]))
+    if run.until == "networks":
+        return None
+
+    if len(members) > 1:
+        add(Row("Ensemble", members))
+    if plan.reranked:
+        add(Row("Reranked", members, phrase_based=[phrases]))
+    best, gains = max(reversed(rows.values()), key=_dev_bleu), _gains(rows, list(ingredients.values()))
+    return finish(chain, list(rows.values()), best, best=best["runs"][0], plan=steps, ingredients=gains)
+
+
+def _unsupervised(run: Run) -> dict[str, Any]:
+    config = run.config
+    short = config.minutes and config.minutes * sizing.machine_speed(config) < FEWEST_CHAIN_MINUTES
+    name = "usmt" if short else "nict"
+    if (run.folder / "systems" / "nict").exists():  # On a slower machine, it still resumes.
+        name = "nict"
+    log.info(f"The plan: {(step := f'run {name}, since there is no parallel text to train on')}")
+    child, place = child_config(run, name, "best"), f"systems/{name}"
+    child.data.helper = ""
+    Chain(run, {}, {name: 1.0}).launch(name, child, continues=True)
+    adopt(run.folder / place, run.folder)
+    results: dict[str, Any] = results_of(run.folder / place) | {"plan": [step]}
+    for row in results.get("systems", ()):
+        row["runs"] = [f"{place}/{own}" for own in row["runs"]]
+    write_json(run.folder / "results.json", results)
+    return results
+
+
+def pipeline(run: Run) -> dict[str, Any] | None:
+    config = run.config
+    check_beams(config)
+    if SYNTHETIC in (config.data.source, config.data.target, *helper_labels(config)):
+        raise UserError(f"{config.name} has its own use for the label {SYNTHETIC}: choose another")
+    if run.parent and not run.begun:  # Or a clash would show only after the phrase-based systems.
+        sizing.inherit(ConfigDict(config.model.to_dict()), run.parent.description.network, run.request)
+    counts = select(run)
+    if run.until == "text":
+        return None
+
+    run.commit()
+    return _supervised(Chain(run, counts, {})) if counts["pairs"] else _unsupervised(run)

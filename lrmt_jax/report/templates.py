@@ -1,0 +1,5 @@
+"""The pages' templates, which escape all text."""
+
+from jinja2 import Environment, PackageLoader
+
+template = Environment(loader=PackageLoader("lrmt_jax.report", ""), autoescape=True).get_template

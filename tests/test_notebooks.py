@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+SHOWN = {"your_own_data": "Wrote ", "weight_sharing": 'class="attention"', "unsupervised": "10. Fine-tuned"}
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_it_runs_at_the_tiny_size(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("LRMT_TINY", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    notebook = NotebookClient(nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}}).execute()
+    assert SHOWN[path.stem] in str(notebook.cells[-1].outputs) and "&lt;h2&gt;Systems" in str(notebook.cells)
+    assert list(tmp_path.glob("lrmt/runs/*/results.json"))
