@@ -13,7 +13,13 @@ from lrmt_jax.pipelines.preparation import find_data
 from lrmt_jax.pipelines.settings import check
 
 PARTS = {"train": "train", "validation": "dev", "test": "test"}
-WITHOUT_TENSORFLOW = "import sys; sys.modules['tensorflow'] = None; import lrmt_jax.cli as cli; sys.exit(cli.main())"
+WITHOUT_TENSORFLOW = """
+import sys, lrmt_jax.cli as cli
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "tensorflow" else find(name, *rest)
+sys.exit(cli.main())
+"""
 
 
 def test_the_missing_extra_is_named(lrmt, monkeypatch):  # noqa: F811
@@ -60,8 +66,7 @@ def tfds(corpus, tmp_path_factory):
             return {"train": enumerate({"fr": a, "en": b} for a, b in pairs)}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TFDS_DATA_DIR", str(tmp_path_factory.mktemp("tfds")))
-        patch.setenv("NO_GCE_CHECK", "true")
+        patch.setattr(module.core.constants, "DATA_DIR", str(tmp_path_factory.mktemp("tfds")))
         patch.setattr(module.core.utils.gcs_utils, "_is_gcs_disabled", True)
         yield module
 

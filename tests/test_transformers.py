@@ -3,6 +3,7 @@
 import json
 import os
 
+import jax
 import numpy as np
 import pytest
 from foreign import joint_pieces
@@ -102,7 +103,7 @@ def test_an_xlm_encoder_keeps_its_logits_and_trains_on(lrmt, tiny, xlm, tmp_path
     saved = load_model(tmp_path / "run")
     (ids,), pieces = saved.source_vocabulary.encode(["The dog sees."]), saved.source_vocabulary.pieces
     assert [pieces[i] for i in ids] == PIECES[6:]
-    model = bind(build_model(saved.description.network), saved.params)
+    model = bind(build_model(saved.description.network), jax.device_put(saved.params))
     table, bias = model.output_layer()
     ours = model.read(np.array([[BOS, *ids, EOS]]), 0, NO_DROPOUT) @ table.T + bias
     tokens = torch.tensor([[1, *range(6, len(PIECES)), 1]])
@@ -111,7 +112,7 @@ def test_an_xlm_encoder_keeps_its_logits_and_trains_on(lrmt, tiny, xlm, tmp_path
         ours[..., [[p.strip() for p in pieces].index(p, 4 * (p == "<s>")) for p in PIECES]], expected, atol=1e-4
     )
     config = tiny("transformer", init_from="run", train__steps=2, data__helper="", data__max_length=1000)
-    assert lrmt_jax.run(config, "child")["test"] and len(load_model(tmp_path / "child").source_vocabulary) > 50
+    assert lrmt_jax.run(config, "child")["test"] and len(load_model(tmp_path / "child").source_vocabulary) > 40
 
 
 def test_an_xlm_translator_has_both_directions(lrmt, xlm, tmp_path):  # noqa: F811

@@ -22,7 +22,7 @@ from lrmt_jax.report import write_report
 from lrmt_jax.storage import remote
 from lrmt_jax.storage.files import read_json
 from lrmt_jax.storage.journal import Journal
-from lrmt_jax.storage.run_folder import claim, neural
+from lrmt_jax.storage.run_folder import claim, first_member, neural
 from lrmt_jax.storage.saved_model import SavedModel, has_model, load_model
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def _parent(config: ConfigDict, run: Path) -> SavedModel | None:
     """Once a run has weights of its own, its parent may be deleted or trained further."""
     settled = has_model(run) and (run / "config.json").exists() and read_json(run / "config.json")["init_from"]
     wanted = config.init_from and config.init_from != settled
-    parent = load_model(neural(Path(config.init_from), "--config.init_from")) if wanted else None
+    parent = load_model(neural(first_member(Path(config.init_from)), "--config.init_from")) if wanted else None
     return parent and parent.facing(config.data.source, config.data.target)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,9 +86,18 @@ def copy_model(origin: Path, run: Path) -> None:
         write_record(run)
 
 
+def first_member(run: Path) -> Path:
+    """Of a combination. Any other run is its own."""
+    return (
+        Path(os.path.normpath(run / read_json(run / "model" / COMBINATION)["members"][0]))
+        if is_combination(run)
+        else run
+    )
+
+
 def neural(run: Path, purpose: str) -> Path:
     if is_combination(run):
-        raise UserError(f"{run} combines several systems, and {purpose} needs one model: name a student in systems/")
+        raise UserError(f"{run} combines several systems, and {purpose} needs one model: name {first_member(run)}")
     if is_phrase_based(run):
         raise UserError(f"{run} is a phrase-based system, and {purpose} needs a neural model")
     return run
