@@ -115,7 +115,9 @@ class Translator:
 
         for block in _chunks(lines, chunk):
             if self.description.careful:
-                yield from by_parts(partial(keeping_spans, search, n=n), list(map(split_sentences, block)))
+                yield from by_parts(
+                    partial(keeping_spans, search, n=n, spells=self._spells), list(map(split_sentences, block))
+                )
             else:
                 yield from search(block, n)
 
@@ -152,6 +154,10 @@ class Translator:
             return [Score(total, len(targets[i]) + 1) for i, total in zip(numbers, totals.tolist(), strict=False)]
 
         return in_batches(force, lengths, self.precision)
+
+    @cached_property
+    def _spells(self) -> bool:
+        return any(piece.strip("▁@").isdecimal() for piece in self.source_vocabulary.pieces)
 
     @cached_property
     def _weights(self) -> list[Weights]:

@@ -1,8 +1,10 @@
+import errno
 import gzip
 import json
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -89,3 +91,18 @@ def test_mistakes_get_one_line_and_leave_nothing(lrmt, trained, corpus, tmp_path
 def test_help_needs_no_jax():
     script = "import sys, lrmt_jax.cli; sys.exit(bool({'jax', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "command", "advice"),
+    [
+        (MemoryError(), "train --config sd", "--config.train.batch_tokens"),
+        (RuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate"), "translate run", "--beam"),
+        (OSError(errno.ENOSPC, "No space left on device"), "train --config sd", "--workdir"),
+        (OSError(errno.EDQUOT, "Disk quota exceeded"), "translate run", "--output"),
+    ],
+)
+def test_running_out_names_the_setting(lrmt, monkeypatch, fault, command, advice):
+    monkeypatch.setattr(f"lrmt_jax.cli.{command.split()[0]}.main", Mock(side_effect=fault))
+    status, _, err = lrmt(*command.split())
+    assert status == 1 and advice in err and err.count("\n") == 1

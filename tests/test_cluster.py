@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import fsspec
 import numpy as np
@@ -137,6 +138,35 @@ def test_a_run_at_a_url_resumes_on_another_machine(tiny, corpus, undisturbed, bu
     )
 
 
+def test_a_cut_upload_of_a_continued_run_is_not_taken_for_its_end(tiny, undisturbed, bucket, tmp_path, monkeypatch):
+    fsspec.filesystem("memory").put(str(undisturbed), bucket, recursive=True)
+    longer, put = tiny(**SHORT | {"train__steps": 14}), remote.Mirror._put
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(
+            remote.Mirror,
+            "_put",
+            lambda *a: [put(*a), a[1] == "config.json" and kill_at(patch, remote.Mirror, "_put", 1)],
+        )
+        lrmt_jax.run(longer, bucket)
+    shutil.rmtree(tmp_path / "cache")
+    lrmt_jax.run(longer, bucket)
+    assert outcome(remote.local_copy(bucket, whole=True))[2]["step"] == 14
+
+
+def test_an_outage_loses_no_work(bucket, monkeypatch):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(UserError, match="offline"),
+        remote.working_copy(bucket) as folder,
+    ):
+        patch.setattr(remote.Mirror, "_put", Mock(side_effect=OSError("offline")))
+        (folder / "run.json").write_text("hours of work")
+        remote.push()
+    with remote.working_copy(bucket):
+        pass
+    assert fsspec.filesystem("memory").cat(f"{bucket}/run.json") == b"hours of work"
+
+
 def test_a_url_keeps_other_files_and_refuses_a_second_writer(tiny, bucket):
     store = fsspec.filesystem("memory")
     store.pipe(f"{bucket}/other/thesis.txt", b"mine")
@@ -144,7 +174,7 @@ def test_a_url_keeps_other_files_and_refuses_a_second_writer(tiny, bucket):
         lrmt_jax.run(tiny(), f"{bucket}/other")
     assert list(store.find(f"{bucket}/other")) == [f"{bucket[8:]}/other/thesis.txt"]
     with pytest.raises(UserError, match="in use by another"), remote.working_copy(f"{bucket}/run") as folder:
-        store.pipe(f"{bucket}/run/files.json", b"{}")
+        store.pipe(f"{bucket}/run/lrmt-files.json", b"{}")
         (folder / "run.json").write_text("{}")
 
 

@@ -111,7 +111,10 @@ def test_a_model_that_marian_trained_gives_marians_scores(lrmt, tmp_path):  # no
 def opus(corpus, tmp_path):
     """Marian's layers, with a vocabulary in OPUS-MT's form."""
     pieces, origin = joint_pieces(corpus, tmp_path), SAVED.parent / "marian" / "post-norm" / "model.npz"
-    (tmp_path / "opus.vocab.yml").write_text(yaml.dump({piece: i for i, piece in enumerate(pieces)}))
+    (tmp_path / "opus.vocab.yml").write_text(
+        yaml.dump({piece: i for i, piece in enumerate(pieces)}) + f"\x7f: {len(pieces)}\nno: {len(pieces) + 1}\n"
+    )
+    pieces += ["\x7f", "no"]
     weights, random = dict(np.load(origin)), np.random.default_rng(0)
     weights["Wemb"] = random.normal(size=(len(pieces), weights["Wemb"].shape[1]))
     np.savez(tmp_path / "opus.npz", **weights | {"decoder_ff_logit_out_b": np.zeros((1, len(pieces)))})

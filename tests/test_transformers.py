@@ -89,7 +89,7 @@ def xlm(tmp_path):
     state = {f"module.{name.removeprefix('transformer.')}": x for name, x in model.state_dict().items()}
     saved = {
         "model": state,
-        "params": settings | {"lang2id": {"de": 0, "en": 1, "vi": 2}},
+        "params": settings | {"lang2id": {"de": 0, "en": 1, "vi": 2}, "mask_scores": np.ones(3), "best": np.float64(1)},
         "dico_id2word": dict(enumerate(PIECES)),
     }
     torch.save(saved, tmp_path / "xlm.pth")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lrmt_jax.translator
 from lrmt_jax import Translator, UserError
 from lrmt_jax.data.text import read_lines
 from lrmt_jax.decoding.long_lines import cut, rejoin
@@ -34,6 +35,14 @@ def test_neighbours_nbest_and_unicode_form_change_nothing(translator, sources):
     assert translator.translate(unicodedata.normalize("NFD", line) for line in sources) == best
     lists = list(translator.nbest(sources, 2))
     assert [row[0].text for row in lists] == best and all(a.score >= b.score for a, b in lists)
+
+
+def test_5000_words_without_a_stop_among_short_lines(translator, sources, monkeypatch):
+    shapes, pad = [], lrmt_jax.translator.pad
+    monkeypatch.setattr(lrmt_jax.translator, "pad", lambda ids, *shape: shapes.append(shape) or pad(ids, *shape))
+    words = " ".join(sources).replace(".", "").lower().split()
+    first, long, last = translator.translate([sources[0], " ".join((words * 99)[:5000]), sources[0]], 1)
+    assert first == last and len(long.split()) > 1000 and max(rows * length for rows, length in shapes) <= 4096
 
 
 def test_a_very_long_line_is_translated_sentence_by_sentence(translator, sources):

@@ -22,7 +22,11 @@ COMMANDS = {
     "serve": serve,
     "map": map_command,
 }
-MEMORY_ADVICE = "out of memory: lower --config.train.batch_tokens (in a new --workdir), or --beam"
+MEMORY_ADVICE = {
+    "train": "lower --config.train.batch_tokens or --config.model.width, in a new --workdir",
+    "translate": "lower --beam or --nbest, or take one row of a table with --system",
+    "map": "lower --limit",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,11 +65,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        return _fail("the disk is full: free some space, and run the same command again" if full else error)
+        flag = "--workdir" if args.command == "train" else "--output"
+        return _fail(
+            f"the disk is full: free some space and run the command again, or change {flag}" if full else error
+        )
     except KeyboardInterrupt:
         return _fail("interrupted" + ("; the same command resumes the run" if args.command == "train" else ""), 130)
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
             raise
-        return _fail("out of memory: lower --limit" if args.command == "map" else MEMORY_ADVICE)
+        return _fail(f"out of memory: {MEMORY_ADVICE.get(args.command, 'close other programs, or give smaller files')}")
     return 0

@@ -72,6 +72,8 @@ def main(args: argparse.Namespace) -> None:
 
     if len(args.paths) > 1 and not args.average:
         raise UserError("only --average takes several paths")
+    if args.output.parts[:1] and args.output.parts[0].endswith(":"):
+        raise UserError("--output must be a local folder, not a URL")
     check_new(args.output)
     paths = [local_copy(name, whole=args.average) for name in args.paths]
     with showing_log():

@@ -1,12 +1,14 @@
 """The flags and the output that the commands for trained runs have in common."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from lrmt_jax.errors import UserError
 from lrmt_jax.storage.files import replacing
 
 
@@ -47,10 +49,13 @@ def opening_output(name: str) -> Iterator[BinaryIO]:
 
     path = Path(name)
     with ExitStack() as stack:
-        file = sys.stdout.buffer
-        if name != "-":
+        if name == "-":
+            file = sys.stdout.buffer
+        elif not path.parent.is_dir():
+            raise UserError(f"--output can't be written: there is no folder {path.parent}")
+        else:
             device = name.startswith("/dev/") or (path.exists() and not path.is_file())
-            file = stack.enter_context(path.open("ab") if device else replacing(path.resolve()))
+            file = stack.enter_context(path.open("ab") if device else replacing(Path(os.path.realpath(path))))
         if compression := COMPRESSIONS.get(path.suffix.lower()):
             file = stack.enter_context(compr[compression](file, mode="wb"))
         yield file

@@ -74,12 +74,14 @@ def _fill(args: argparse.Namespace, translator: Any) -> None:
     columns = args.columns or ""
     columns += f"{own.source},{own.target}" * (columns[-1:] in ("", "!"))
     with opening_output(args.output) as file:
-        fill_column(table, columns, args.encoding, partial(translator.translate, beam=args.beam), file)
+        file.write(fill_column(table, columns, args.encoding, partial(translator.translate, beam=args.beam)))
 
 
 def _translate(args: argparse.Namespace, translator: Any) -> None:
     from lrmt_jax.data.text import read_lines
 
+    if args.moses and (args.columns or args.confidence):
+        raise UserError("--moses prints an n-best list, so it goes with neither --columns nor --confidence")
     if args.columns or args.input.lower().endswith(".xlsx"):
         return _fill(args, translator)
     if args.output.lower().endswith(".xlsx"):

@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 from lrmt_jax.convert.folders import check_weights, filling, imported, reading
 from lrmt_jax.convert.layers import Names, arrays, layer_paths, load_torch, torch_names
-from lrmt_jax.convert.vocabularies import NEVER, from_sentencepiece
+from lrmt_jax.convert.vocabularies import NEVER, from_sentencepiece, untagged
 from lrmt_jax.data.subwords import Subwords
 from lrmt_jax.data.vocabulary import BOS, EOS, PAD
 from lrmt_jax.errors import UserError
@@ -153,6 +153,9 @@ def to_huggingface(model: SavedModel, output: Path) -> None:
         for side, name, extra in (("source", "vocab", []), ("target", "target_vocab", ["<start>"] * config.zero_start)):
             vocabulary = getattr(model, f"{side}_vocabulary")
             (folder / f"{side}.spm").write_bytes(vocabulary.model)
-            write_json(folder / f"{name}.json", {piece: i for i, piece in enumerate([*vocabulary.pieces, *extra])})
+            write_json(
+                folder / f"{name}.json",
+                {piece: i for i, piece in enumerate([*map(untagged, vocabulary.pieces), *extra])},
+            )
         tokenizer = {"tokenizer_class": "MarianTokenizer", "separate_vocabs": True, "model_max_length": POSITIONS}
         write_json(folder / "tokenizer_config.json", tokenizer | {"source_lang": own.source, "target_lang": own.target})

@@ -1,5 +1,6 @@
 """The blocks of a Transformer's layers, so that a format needs to say only what it calls each."""
 
+import pickle
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -46,7 +47,15 @@ def load_torch(path: Any) -> Any:
         raise UserError(f"reading {path} needs PyTorch: pip install 'torch>=2.6'") from None
     if torch.__version__ < "2.6":  # It compares as a version. Older ones had a way round `weights_only`.
         raise UserError(f"reading {path} safely needs a newer PyTorch: pip install 'torch>=2.6'")
-    return torch.load(path, map_location="cpu", weights_only=True)
+    # XLM's settings hold arrays of numbers, which NumPy 1 saved under another module's name.
+    makers = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
+    old = [(maker, f"numpy.core.multiarray.{maker.__name__}") for maker in makers]  # type: ignore[union-attr]
+    numbers = [type(np.dtype(code)) for code in "?ilqfd"]
+    try:
+        with torch.serialization.safe_globals([np.ndarray, np.dtype, *numbers, *makers, *old]):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise ValueError("it is no PyTorch file, or holds objects that could run code") from None
 
 
 def arrays(state: Mapping[str, Any]) -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """From a Transformer that Marian has trained: `model.npz`, and its vocabularies."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,13 @@ import yaml
 from lrmt_jax.convert.folders import check_weights, imported, reading
 from lrmt_jax.convert.layers import Names, layer_paths
 from lrmt_jax.convert.vocabularies import Adapted, from_sentencepiece, from_tokens, pieces_of
+from lrmt_jax.data.text import read_lines
 from lrmt_jax.errors import UserError
 from lrmt_jax.storage.saved_model import SavedModel
 
 SETTINGS = "special:model.yml"
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029]")
+_HIDDEN = re.compile("[\U00100000-\U00102029]")
 
 
 def _naming(pre_norm: bool, stack: str, i: int, block: str) -> Names:
@@ -52,19 +56,34 @@ def _find_vocabularies(model: Path) -> list[Path]:
         named = [model.with_name(Path(name).name) for name in yaml.safe_load(notes.read_bytes()).get("vocabs", ())]
         if named and all(map(Path.exists, named)):
             return named
-    if len(found := list(model.parent.glob("*vocab*.yml")) or list(model.parent.glob("*.spm"))) == 1:
+    if (
+        len(
+            found := list(model.parent.glob("*vocab*.yml"))
+            or list(model.parent.glob("*.vocab"))
+            or list(model.parent.glob("*.spm"))
+        )
+        == 1
+    ):
         return found
     if all(map(Path.exists, named := [model.with_name(f"{side}.spm") for side in ("source", "target")])):
         return named
     raise UserError(f"name the vocabularies of {model}, the source's and then the target's, in --vocabulary")
 
 
+def _listed(file: Path) -> list[str]:
+    """The pieces in the order of their ids. As in Marian, any file but YAML or JSON has one on each line."""
+    if file.suffix not in (".yml", ".yaml", ".json"):
+        return list(read_lines(file))
+    # Marian writes control characters that YAML forbids, so each is hidden in a private-use plane meanwhile.
+    text = _UNPRINTABLE.sub(lambda match: chr(0x100000 + ord(match[0])), file.read_text("utf-8"))
+    ids = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))  # Its own types would make a truth of "no".
+    return [_HIDDEN.sub(lambda match: chr(ord(match[0]) - 0x100000), x) for x in sorted(ids, key=lambda x: int(ids[x]))]
+
+
 def _vocabulary(file: Path, side: str, language: str, codes: Path | None) -> Adapted:
     if file.suffix == ".spm":
         return from_sentencepiece(file, pieces_of(file), side == "target")
-    # YAML's own types would make a truth value of the piece "no".
-    ids = yaml.load(file.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    pieces, splitter = sorted(ids, key=lambda piece: int(ids[piece])), file.with_name(f"{side}.spm")
+    pieces, splitter = _listed(file), file.with_name(f"{side}.spm")
     return (
         from_sentencepiece(splitter, pieces, side == "target")
         if splitter.exists()

@@ -54,6 +54,11 @@ def _alias(piece: str) -> str:
     return f"{piece} "
 
 
+def untagged(piece: str) -> str:
+    """The other toolkit's name for a piece, which differs for a language's tag."""
+    return piece[1:] if piece.startswith(BOUNDARY) and _LANGUAGE_TAG.fullmatch(piece[1:]) else piece
+
+
 def pieces_of(model: Path) -> list[str]:
     return [piece.piece for piece in ModelProto.FromString(model.read_bytes()).pieces]
 
@@ -69,8 +74,10 @@ def from_sentencepiece(model: Path, theirs: Sequence[str], written: bool, start:
     pieces += [_Piece(piece=f"<0x{byte:02X}>", type=_Piece.BYTE) for byte in range(256)]
     pieces += [p for p in proto.pieces if p.type in (_Piece.NORMAL, _Piece.USER_DEFINED, _Piece.UNUSED)]
     names, lowest = [p.piece for p in pieces], min(p.score for p in proto.pieces)
+    tags = {name for name in names if untagged(name) != name}  # in a model that we have exported
     known = set(names) - {SPECIALS[BOS]} if start is None or theirs[start] != SPECIALS[BOS] else set(names)
-    for name in (name for name in theirs if name not in known):
+    names = list(map(untagged, names))
+    for name in (name for name in theirs if name not in known and BOUNDARY + name not in tags):
         if _LANGUAGE_TAG.fullmatch(name) and not written:
             pieces.append(_Piece(piece=BOUNDARY + name, type=_Piece.USER_DEFINED))
         elif written:

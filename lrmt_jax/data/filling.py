@@ -1,19 +1,21 @@
 """Fills the empty cells of one column of a table with the translations of another's."""
 
+import collections
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from lrmt_jax.data.delimited import Row, Rows
 from lrmt_jax.data.table import HEAD_ROWS, fold
-from lrmt_jax.data.text import format_suffix, open_binary
-from lrmt_jax.data.workbooks import Sheet
+from lrmt_jax.data.text import format_suffix, read_lines
+from lrmt_jax.data.workbooks import Sheet, opened
 from lrmt_jax.errors import UserError
 
 OPTION = "--columns"
+_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 Translate = Callable[[list[str]], list[str]]
 Cells = dict[int, str]  # by the number of the row
 
@@ -36,55 +38,59 @@ def _new_cells(path: Path, rows: Sequence[Row], names: Sequence[str], translate:
     header, source, target = _columns(path, rows, names)
 
     def cell(cells: list[str], column: int) -> str:
-        return " ".join(cells[column].split()) if column < len(cells) else ""
+        return cells[column].strip() if column < len(cells) else ""
 
+    if not any(cell(cells, source) for _, cells in rows):
+        raise UserError(f"{path} has no text in column {names[0]}; name another in {OPTION}.")
     empty = {number: cell(cells, source) for number, cells in rows if number >= header and not cell(cells, target)}
-    wanted = {number: text for number, text in empty.items() if text and number != header}
+    wanted = {number: text.split("\n") for number, text in empty.items() if text and number != header}
+    done = iter(translate([line for lines in wanted.values() for line in lines]))
     title = {header: names[1]} if header in empty else {}
-    return target, title | dict(zip(wanted, translate(list(wanted.values())), strict=True))
+    return target, title | {number: "\n".join(islice(done, len(lines))) for number, lines in wanted.items()}
 
 
-def _fill_workbook(path: Path, sheet: str, names: Sequence[str], translate: Translate, output: BinaryIO) -> None:
-    from openpyxl import load_workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
-    rows = Sheet.of(path, sheet, OPTION)
-    column, cells = _new_cells(path, list(rows), names, translate)
-    with open_binary(path) as file:
-        book = load_workbook(file, rich_text=True)
-    for number, text in cells.items():
-        cell = book[rows.name].cell(number, column + 1)
-        if cell.data_type != "f" and type(cell).__name__ != "MergedCell":
-            cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", text)
-            cell.data_type = "s"  # Or one that starts with "=" would be a formula.
-    book.save(output)
+def _fill_workbook(path: Path, sheet: str, names: Sequence[str], translate: Translate) -> bytes:
+    rows, saved = Sheet.of(path, sheet, OPTION), io.BytesIO()
+    column, cells = _new_cells(path, list(rows.records()), names, translate)
+    with opened(path, whole=True) as book:
+        for number, text in cells.items():
+            cell = book[rows.name].cell(number, column + 1)
+            if cell.data_type != "f" and type(cell).__name__ != "MergedCell":
+                cell.value = _NOT_XML.sub(" ", text)
+                cell.data_type = "s"  # Or one that starts with "=" would be a formula.
+        book.save(saved)
+    return saved.getvalue()
 
 
-def _fill_delimited(path: Path, encoding: str, names: Sequence[str], translate: Translate, output: BinaryIO) -> None:
-    table = Rows.of(path, encoding)
+def _fill_delimited(path: Path, encoding: str, names: Sequence[str], translate: Translate) -> bytes:
+    collections.deque(read_lines(path, encoding, "--encoding"), 0)  # so that a fault names this command's flag
+    table, text = Rows.of(path, encoding), io.StringIO(newline="")
     rows = list(table.records())
-    column, cells = _new_cells(path, rows, names, translate)
-    spreadsheet = table.quoted or format_suffix(path) == ".csv"
-    text = io.StringIO("\ufeff" * spreadsheet, newline="")  # Without the mark, Excel doesn't take it for UTF-8.
-    text.seek(0, io.SEEK_END)
-    writer = csv.writer(text, delimiter=table.delimiter)
+    header = _columns(path, rows, names)[0]
+    width = len(dict(rows)[header]) if header and table.delimiter != "\t" else None
+    for number in (number for number, row in rows if width and number > header and any(map(str.strip, row[width:]))):
+        raise UserError(
+            f"{path}, line {number}: more cells than the header has; quote a cell that has {table.delimiter!r}."
+        )
+    (column, cells), writer = _new_cells(path, rows, names, translate), csv.writer(text, delimiter=table.delimiter)
     for number, row in rows:
         if any(map(str.strip, row)):
             row += [""] * (column + 1 - len(row))
-        if new := cells.get(number):
-            row[column] = "'" * new.startswith(("=", "+", "-", "@")) + new  # A spreadsheet would run it.
+        if new := cells.get(number):  # A spreadsheet would run a formula.
+            row[column] = "'" * new.startswith(("=", "+", "-", "@") if table.quoted else "=") + new
         _ = writer.writerow(row) if table.quoted else text.write("\t".join(row) + "\n")
-    output.write(text.getvalue().encode())
+    return text.getvalue().encode("utf-8-sig" if table.quoted else "utf-8")  # Excel needs the mark.
 
 
-def fill_column(path: Path, columns: str, encoding: str, translate: Translate, output: BinaryIO) -> None:
-    """`columns` is "source,target", as header names or numbers from 1. "NAME!" before it chooses a sheet."""
+def fill_column(path: Path, columns: str, encoding: str, translate: Translate) -> bytes:
+    """Returns the new file. `columns` is "source,target", as header names or numbers from 1. "NAME!" picks a sheet."""
     workbook = format_suffix(path) == ".xlsx"
     sheet, _, columns = columns.rpartition("!") if workbook else ("", "", columns)
     names = [name.strip() for name in columns.split(",")]
     if len(names) != 2 or not all(names) or fold(names[0]) == fold(names[1]):
         raise UserError(f"{OPTION}={columns} must be two different header names, or numbers from 1: source,target.")
-    if workbook:
-        _fill_workbook(path, sheet, names, translate, output)
-    else:
-        _fill_delimited(path, encoding, names, translate, output)
+    if not workbook and format_suffix(path) not in (".csv", ".tsv"):
+        raise UserError(f"{OPTION} takes an .xlsx, .csv or .tsv file, not {path}.")
+    return (
+        _fill_workbook(path, sheet, names, translate) if workbook else _fill_delimited(path, encoding, names, translate)
+    )

@@ -3,13 +3,14 @@
 import regex
 
 _END = regex.compile(
-    r"(?<!\S)(?P<word>\S+?)(?P<stop>[.!?…؟।॥۔။።։]++)[\"'”“’»«)\]]*+\s+(?=[\"'„“‘«»¿¡(]?[\p{Lu}\p{Lt}\p{Lo}])"
-    r"|[。！？]++[”’」』）]*+\s*(?=\S)"
+    r"(?<!\S)(?P<word>\S+?)(?<![.!?…؟।॥۔။።։])(?P<stop>[.!?…؟।॥۔။።։]++)[\"'”“’»«)\]]*+\s+"
+    r"(?=[\"'„“‘«»¿¡(]?[\p{Lu}\p{Lt}\p{Lo}])"
+    r"|(?<![。！？])[。！？]++[”’』）]*+\s*(?=[^\s」])"
 )
 _SIGN = regex.compile(r"[.!?…؟।॥۔။።։]\S{0,3}\s+\S|[。！？].")
 # Initials, titles, ordinal numbers, "e.g", and words without a vowel, such as "bzw".
 _ABBREVIATION = regex.compile(
-    r"\W*(?:\p{Lu}\p{Ll}{0,2}|Prof|\p{L}\p{M}*|\d{1,2}|[IVX]+|(?:\p{L}{1,2}\.)+\p{L}{1,2}|[b-df-hj-np-tv-xz]+)"
+    r"\W*(?:\p{Lu}\p{Ll}{0,2}|\p{Lu}{2,3}|[Pp]rof|\p{L}\p{M}*|\d{1,2}|[IVX]+|(?:\p{L}{1,2}\.)+\p{L}{1,2}|[b-df-hj-np-tv-xz]+)"
 )
 
 

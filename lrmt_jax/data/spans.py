@@ -9,8 +9,9 @@ from typing import Any
 
 from lrmt_jax.data.orthography import normalise, writing_system
 
+_LETTER = r"(?![a-zA-Z])[^\W\d_\u0e00-\u10ff\u1780-\u17ff\u2e80-\uffef]"  # beyond ASCII, in a script with spaces
 _KINDS = {
-    "address": r"(?:(?:https?|ftp)://|www\.)[!#-;=?-Z_a-z~]*[A-Za-z0-9/=#]"
+    "address": rf"(?:(?:https?|ftp)://|www\.)(?:[!#-'*-;=?-Z_a-z~]|{_LETTER}|\(\w*\))*(?:[A-Za-z0-9/=#]|{_LETTER}|\(\w*\))"
     r"|(?<![.+A-Za-z0-9_-])(?a:[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+)",
     "placeholder": r"(?<!\d)(?a:%(?:\(\w+\)|\d\$)?[-+#0]?\d*(?:\.\d+)?l{0,2}[sdifux@](?![a-z])"
     r"|%[A-Z_]{2,}\d*%?|%\d(?!\d))"
@@ -19,9 +20,12 @@ _KINDS = {
 }
 _SPAN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _SIGN = re.compile(r"[\d%{$<@]|://|www\.")  # Most lines have none, and this is quicker to search for.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]*[^\s\u3040-\u9fff.,;:!?，。]|\S")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]{0,100}[^\s\u3040-\u9fff.,;:!?，。]|\S")
 MOST_COMPARED = 300  # words
+SMALL = {"", *map(str, range(1, 13))}  # Such a number may rightly become a word, an article or a month.
+SCALES, SCALE_SIGNS = ("000", "0000", "000000", "000000000"), ("千", "万", "萬", "亿", "億")
 Span = re.Match[str]
+Search = Callable[[Sequence[str], int], list[list[Any]]]
 
 
 def find_spans(line: str) -> list[Span]:
@@ -31,7 +35,7 @@ def find_spans(line: str) -> list[Span]:
 def _key(span: Span) -> str:
     """A number may be in any script's digits, and have any separators."""
     if span.lastgroup != "number":
-        return span[0]
+        return re.sub(r"^%\d\$", "%", span[0])  # A translation may number its arguments, to reorder them.
     return "".join(str(unicodedata.decimal(c)) for c in span[0] if c.isdecimal()).lstrip("0")
 
 
@@ -48,18 +52,43 @@ def _splice(text: str, changes: Sequence[tuple[int, int, str]]) -> str:
     return normalise("".join(parts) + text[done:], decomposed=not unicodedata.is_normalized("NFC", text))
 
 
-def _corrected(spans: Sequence[Span], text: str) -> str | None:
-    """If each lost span has a wrong one of its kind in its place. Otherwise None."""
+def _is_small(span: Span) -> bool:
+    return span[0].isdecimal() and _key(span) in SMALL
+
+
+def _is_rescaled(span: Span, other: Span) -> bool:
+    """As 60,000 is in "60 thousand", and 3 million in 300万."""
+    short, long = sorted((_key(span), _key(other)), key=len)
+    signed = any(own.string.startswith(SCALE_SIGNS, own.end()) for own in (span, other))
+    numbers = span.lastgroup == other.lastgroup == "number" and short.rstrip("0") == long.rstrip("0")
+    return numbers and (signed or long[len(short) :] in SCALES)
+
+
+def _differences(spans: Sequence[Span], text: str, spells: bool) -> tuple[list[Span], list[Span]]:
+    """The spans that `text` has lost, and its own that are wrong. Each is in the order of their kinds."""
     found = find_spans(text)
-    lost, wrong = (
-        sorted(own, key=lambda s: s.lastgroup or "") for own in (unmatched(spans, found), unmatched(found, spans))
-    )
+    lost, wrong = unmatched(spans, found), unmatched(found, spans)
+    parts = {_key(span) for span in wrong}
+    for span in lost[:MOST_COMPARED]:
+        groups = {group.lstrip("0") for group in re.split("[.:]", span[0])}  # 12:30 may be "12 h 30".
+        if partners := [own for own in wrong[:MOST_COMPARED] if _is_rescaled(span, own)][:1] or [
+            own for own in wrong if _key(own) in groups <= parts
+        ]:
+            lost, wrong = [own for own in lost if own is not span], [own for own in wrong if own not in partners]
+    if spells and sum(map(_is_small, lost)) > sum(map(_is_small, wrong)):
+        lost, wrong = ([span for span in own if not _is_small(span)] for own in (lost, wrong))
+    return sorted(lost, key=lambda span: span.lastgroup or ""), sorted(wrong, key=lambda span: span.lastgroup or "")
+
+
+def _corrected(spans: Sequence[Span], text: str, spells: bool) -> str | None:
+    """If each lost span has a wrong one of its kind in its place. Otherwise None."""
+    lost, wrong = _differences(spans, text, spells)
     if not lost:
         return text
     if [span.lastgroup for span in lost] != [span.lastgroup for span in wrong]:
         return None
     mended = _splice(text, [(*old.span(), new[0]) for old, new in zip(wrong, lost, strict=True)])
-    return None if unmatched(spans, find_spans(mended)) else mended
+    return None if _differences(spans, mended, spells)[0] else mended
 
 
 def _restored(spans: Sequence[Span], text: str, bare: str) -> str:
@@ -90,20 +119,22 @@ def _is_stop(word: str) -> bool:
     return not any(map(str.isalnum, word))
 
 
-def keeping_spans(
-    search: Callable[[Sequence[str], int], list[list[Any]]], lines: Sequence[str], n: int
-) -> list[list[Any]]:
-    """`search` gives up to n translations of each line. One that loses spans is searched again without them."""
+def keeping_spans(search: Search, lines: Sequence[str], n: int, spells: bool) -> list[list[Any]]:
+    """`search` gives up to n translations of each line. One that loses spans is searched again without them.
+
+    `spells` is whether the model has seen digits, so that it may have learned to write small numbers as words.
+    """
     rows, spans = search(lines, n), {i: own for i, line in enumerate(lines) if (own := find_spans(normalise(line)))}
-    texts = {i: [_corrected(own, translation.text) for translation in rows[i]] for i, own in spans.items()}
-    rests = {
-        i: _splice(own[0].string, [(*span.span(), " ") for span in own]) for i, own in spans.items() if None in texts[i]
+    texts = {i: [_corrected(own, translation.text, spells) for translation in rows[i]] for i, own in spans.items()}
+    taken = {
+        i: [s for s in own if not (spells and _is_small(s))] or own for i, own in spans.items() if None in texts[i]
     }
+    rests = {i: _splice(own[0].string, [(*span.span(), " ") for span in own]) for i, own in taken.items()}
     worded = [i for i, rest in rests.items() if any(map(str.isalpha, rest))]
     bare = dict(zip(worded, search([rests[i] for i in worded], 1), strict=True)) if worded else {}
     for i, own in spans.items():
         for k, (translation, text) in enumerate(zip(rows[i], texts[i], strict=True)):
             if text is None:
-                text = _restored(own, translation.text, bare[i][0].text) if i in bare else own[0].string
+                text = _restored(taken[i], translation.text, bare[i][0].text) if i in bare else own[0].string
             rows[i][k] = translation._replace(text=text)
     return rows

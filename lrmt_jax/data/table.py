@@ -45,6 +45,8 @@ class Table:
         wanted = parse_columns(columns)
         if not head:
             return cls(rows, (0, 1), 2)
+        if isinstance(rows, Sheet) and not any(any(map(str.strip, cells[1:])) for _, cells in rows):
+            raise UserError(f"{path} has only one column; put each sentence's translation beside it.")
         numbers = (int(wanted[0]) - 1, int(wanted[1]) - 1) if wanted and all(map(str.isdecimal, wanted)) else None
         by_name = wanted is not None and numbers is None
         for names in [wanted] if wanted and by_name else [languages, *ROLE_NAMES]:

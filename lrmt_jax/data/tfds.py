@@ -12,6 +12,7 @@ from lrmt_jax.errors import UserError
 
 PREFIX = "tfds:"
 SPLITS = {"train": "train", "dev": "validation", "test": "test"}
+TOKENISED = ("ted_multi_translate", "ted_hrlr_translate")  # Qi et al. (2018) ran Moses on these.
 BLOCK = 4096  # records that are read together
 
 
@@ -39,7 +40,8 @@ def _builder(name: str) -> Any:
     except UserError:
         raise
     except Exception as error:  # Each data set fails in ways of its own.
-        raise UserError(f"{PREFIX}{name}: {' '.join(str(error).split())[:300]}") from error
+        advice = "; it was prepared in another format, so set another TFDS_DATA_DIR" * ("File format" in str(error))
+        raise UserError(f"{PREFIX}{name}: {' '.join(str(error).split())[:300]}{advice}") from error
 
 
 def _texts(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,14 +64,14 @@ class DataSet(PairFiles):
             records = _builder(self.name).as_data_source(split=self.split)
         except (ValueError, KeyError, AssertionError, NotImplementedError, ImportError) as error:
             raise UserError(f"{self}: {' '.join(str(error).split())[:300]}") from None
-        seen, found = set[str](), False
+        seen, found, moses = set[str](), False, _builder(self.name).name in TOKENISED
         for start in range(0, len(records), BLOCK):
             for texts in map(_texts, records.__getitems__(list(range(start, min(start + BLOCK, len(records)))))):
                 seen.update(texts)
                 if all(isinstance(texts.get(key), bytes | str) for key in keys):  # A talk has only some languages.
                     found = True
-                    source, target = (texts[key] for key in keys)
-                    yield _line(source), _line(target)
+                    source, target = (_line(texts[key]) for key in keys)
+                    yield (_detokenised(source, keys[0]), _detokenised(target, keys[1])) if moses else (source, target)
         if not found:
             raise UserError(
                 f"{self} has no pairs of {' and '.join(keys)}; name two of {', '.join(sorted(seen))} in {OPTION}."
@@ -78,6 +80,17 @@ class DataSet(PairFiles):
 
 def _line(text: bytes | str) -> str:
     return " ".join((text.decode(errors="replace") if isinstance(text, bytes) else text).replace("\0", "").splitlines())
+
+
+@cache
+def _detokeniser(language: str) -> Any:
+    from sacremoses import MosesDetokenizer
+
+    return MosesDetokenizer(language.partition("-")[0])
+
+
+def _detokenised(line: str, language: str) -> str:
+    return _detokeniser(language).detokenize(line.split())
 
 
 def has_split(name: str, part: str) -> bool:

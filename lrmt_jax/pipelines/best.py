@@ -1,5 +1,6 @@
 """`best`: from whatever data there is, the strongest translator that the time allows."""
 
+import copy
 import dataclasses
 import logging
 from collections.abc import Collection, Mapping, Sequence
@@ -32,11 +33,14 @@ from lrmt_jax.storage.run_folder import stage
 
 log = logging.getLogger(__name__)
 STAGES = ("text", "networks", "evaluate")
+TUNING_FLATTERY = 1.0  # BLEU, by which a phrase-based system must win on the dev set
 FEWEST_CHAIN_MINUTES = 30  # of one core: with less, no network reaches its phrase-based teacher
 
 
 def _plan(chain: Chain, _: Path) -> dict[str, Any]:
-    config, target = chain.run.config, chain.languages[1]
+    config, target, parent = copy.deepcopy(chain.run.config), chain.languages[1], chain.run.parent
+    if parent:
+        sizing.inherit(config.model, parent.description.network, {})
     texts = [chain.corpus / f"pairs.{target}"], helper_text(chain, *chain.languages), further_text(chain, target)
     own, helpers, targets = map(measure, texts)
     return dataclasses.asdict(recipe.choose(config, own, helpers, targets, chain.counts["dev"]))
@@ -58,7 +62,7 @@ def _network_config(chain: Chain, plan: Recipe, used: Collection[str]) -> Config
     helpers = [*helper_labels(own) * ("helper" in used), *[SYNTHETIC] * (SYNTHETIC in used)]
     config.update(pipeline="supervised", size_limit=plan.size_limit, init_from=own.init_from * ("parent" in used))
     config.data.update(train=str(chain.corpus / "pairs"), helper=",".join(helpers))
-    config.model.dropout = plan.dropout
+    config.model.dropout, config.train.patience = plan.dropout, plan.patience
     config.sharing.tagged = own.sharing.tagged and bool(helpers) and not config.init_from
     config.vectors.kind = own.vectors.kind if "vectors" in used else "none"
     config.vectors.lines = own.vectors.lines or min(own.monolingual.lines // 20 + 5000, 100_000)
@@ -75,16 +79,15 @@ def _networks(chain: Chain, plan: Recipe, names: Mapping[str, tuple[Collection[s
         timed = dataclasses.replace(chain, costs={name: 1.0, "rest": left / max(1e-3, (left - rest) / later) - 1})
         own = _network_config(chain, plan, ingredients)
         own.seed += seed
-        if config.minutes and config.train.patience is None:  # The plan has fitted the networks to the time.
-            own.train.patience = 0
         trained[name] = label(timed.launch(name, own, continues=True), [used])
     return trained
 
 
 def _dev_bleu(row: Mapping[str, Any]) -> float:
-    """A reranker is judged by the gain on the lines that it wasn't fitted to."""
+    """Less what tuning on those very lines has added."""
     fit = row.get("reranking", {})
     flattery = fit["fitted"] - fit["cross_validated"] if fit.get("kept") else 0
+    flattery += TUNING_FLATTERY * row["name"].endswith("Phrase-based")
     return (row["dev"] or {}).get("bleu", 0) - max(0, flattery)
 
 
@@ -108,9 +111,9 @@ def _supervised(chain: Chain) -> dict[str, Any] | None:
         rows[row.name] = add_row(chain, len(rows) + 1, row)
 
     if plan.phrase_based:
-        add(Row("Phrase-based", [phrases := train_phrase_based(chain)]))
+        add(Row("Phrase-based", [phrases := train_phrase_based(chain, plan)]))
     if plan.back_translated:
-        back_translate(chain, plan.back_translated)
+        back_translate(chain, plan)
     ablated = [key for key in ingredients if config.best.ablations]
     names: dict[str, Any] = {f"without-{key}": (ingredients.keys() - {key}, 0) for key in ablated}
     names |= {f"network-{seed + 1}": (ingredients, seed) for seed in range(plan.networks)}
@@ -155,6 +158,8 @@ def pipeline(run: Run) -> dict[str, Any] | None:
         raise UserError(f"{config.name} has its own use for the label {SYNTHETIC}: choose another")
     if run.parent and not run.begun:  # Or a clash would show only after the phrase-based systems.
         sizing.inherit(ConfigDict(config.model.to_dict()), run.parent.description.network, run.request)
+    if config.init_from and not run.corpus.train.paths:
+        raise UserError("a parent needs parallel text here: without any, give --config.init_from to --config unmt")
     counts = select(run)
     if run.until == "text":
         return None

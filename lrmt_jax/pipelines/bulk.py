@@ -45,6 +45,7 @@ class Team:
 
     def nbest(self, lines: Iterable[str], n: int, beam: int | None = None, chunk: int = CHUNK) -> Iterator[list[Any]]:
         lines = iter(lines)
+        list(self.own.nbest([""], n, beam))  # A mistake must show before the others are called.
         while block := list(islice(lines, chunk * team.size())):
             yield from ([Translation(*own) for own in row] for row in self.everywhere.nbest(block, n, beam))
 

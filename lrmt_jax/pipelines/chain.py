@@ -78,7 +78,7 @@ def _write_corpus(run: Run, divided: bool, folder: Path) -> dict[str, int]:
 def select(run: Run, divided: bool = False) -> dict[str, int]:
     """If the dev set is `divided`, its head is the stages' dev set, and the rest may be trained on."""
     config = run.config
-    if config.init_from and not (config.pipeline == "best" and run.corpus.train.paths):
+    if config.init_from and config.pipeline != "best":
         raise UserError(f"{config.name} trains several networks, so it takes --config.teachers, not init_from")
     if config.model.width:  # Or a misfit with the heads would show only after the teachers' hours.
         sizing.size_to_corpus(copy.deepcopy(config), 1, 1, 1, 1)

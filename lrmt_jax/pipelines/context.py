@@ -11,6 +11,7 @@ from lrmt_jax.data.folder import CorpusFiles
 from lrmt_jax.pipelines import resuming
 from lrmt_jax.storage.files import write_json
 from lrmt_jax.storage.journal import Journal
+from lrmt_jax.storage.remote import LISTING
 from lrmt_jax.storage.run_folder import stage, write_record
 from lrmt_jax.storage.saved_model import SavedModel
 
@@ -32,7 +33,7 @@ class Run:
 
     def commit(self) -> None:
         """Up to here, a mistake can be mended in the same folder. From here on, the folder belongs to this run."""
-        for stale in ("results.json", "report.html", "dev.hyp", "test.hyp"):
+        for stale in ("results.json", "report.html", "dev.hyp", "test.hyp", LISTING):
             (self.folder / stale).unlink(missing_ok=True)
         write_json(self.folder / "config.json", self.config.to_dict())
         write_record(self.folder, request=self.request, data=self.data)

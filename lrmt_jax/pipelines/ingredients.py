@@ -8,7 +8,7 @@ from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.pipelines import sizing
 from lrmt_jax.pipelines.chain import Chain, helper_folder
 from lrmt_jax.pipelines.preparation import helper_labels
-from lrmt_jax.pipelines.recipe import Text
+from lrmt_jax.pipelines.recipe import Recipe, Text
 from lrmt_jax.pipelines.synthesis import spread, synthesise
 from lrmt_jax.storage.run_folder import stage
 
@@ -34,7 +34,7 @@ def further_text(chain: Chain, language: str) -> list[Path]:
     return [*filter(Path.exists, [chain.corpus / f"mono.{language}"]), *helper_text(chain, language)]
 
 
-def train_phrase_based(chain: Chain, reverse: bool = False) -> Path:
+def train_phrase_based(chain: Chain, plan: Recipe, reverse: bool = False) -> Path:
     """Its corpus has the word list among the pairs, and all further text as mono."""
     config, folder = chain.config("smt", reverse), chain.run.folder / "synthetic" / "phrase-based"
 
@@ -48,14 +48,13 @@ def train_phrase_based(chain: Chain, reverse: bool = False) -> Path:
     stage(folder, None, write)
     config.data.update({part: str(chain.corpus / part) for part in ("dev", "test") if chain.counts[part]})
     config.data.dir, config.init_from = str(folder), ""
-    # Not by the budget itself, which may grow.
-    config.smt.lines = config.smt.lines or min(chain.run.config.monolingual.lines, 5_000_000)
+    config.smt.lines = config.smt.lines or plan.modelled
     config.tuning.sentences = config.tuning.sentences or TUNED[reverse]
     return chain.launch("phrase-based" + "-reverse" * reverse, config)
 
 
-def back_translate(chain: Chain, count: int) -> None:
-    teacher, target = train_phrase_based(chain, reverse=True), chain.languages[1]
+def back_translate(chain: Chain, plan: Recipe) -> None:
+    teacher, target, count = train_phrase_based(chain, plan, reverse=True), chain.languages[1], plan.back_translated
     files, shards = further_text(chain, target), chain.run.folder / "synthetic" / "back-translations"
 
     def write(folder: Path) -> None:

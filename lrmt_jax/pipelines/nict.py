@@ -19,7 +19,6 @@ STAGES = ("text", "teachers", "students", "evaluate")
 # Shares of a budget, beside `distilling.COSTS`. Fine-tuning and reranking cost each student REST_COST, or more where
 # the dev and test sets have over REST_BYTES of target text.
 SINGLE_TEACHER_COST, REST_COST, REST_BYTES, MOST_REST_COST = 6.0, 3.0, 100_000, 12.0
-FINE_TUNING_SHARE = 0.2  # of the tokens that a student with a budget has trained on, at most
 
 
 def _check(chain: Chain) -> None:
@@ -31,7 +30,7 @@ def _check(chain: Chain) -> None:
 
 
 def _fine_tune(chain: Chain, student: Path) -> Path:
-    tuned = fine_tune(chain, distilling.student_config(chain), student, chain.corpus / "fine-tuning", FINE_TUNING_SHARE)
+    tuned = fine_tune(chain, distilling.student_config(chain), student, chain.corpus / "fine-tuning")
     used = f"{chain.counts['fine-tuning']:,} other dev pairs for fine-tuning"
     return distilling.label(tuned, [teachers.supervision_of(student), used])
 

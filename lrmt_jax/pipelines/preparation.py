@@ -96,7 +96,8 @@ def find_data(config: ConfigDict, folder: str) -> CorpusFiles:
     needed = not (parallel or taught or (config.pipeline == "best" and corpus.train.paths))
     if needed and config.pipeline == "best" and not find_mono(folder, [data.source, data.target]):
         find_corpus(folder, data.source, data.target)  # Its message is about pairs, which are likelier to be meant.
-    mono = find_mono(folder, [data.source, data.target, *helpers], data.encoding, required=needed)
+    languages = [data.source, data.target, *helpers * (config.pipeline != "best")]
+    mono = find_mono(folder, languages, data.encoding, required=needed)
     if parallel and monolingual.is_used(config) and not mono.keys() & {data.source, data.target}:
         raise UserError(f"--config.monolingual needs mono.{data.source} or mono.{data.target} in --config.data.dir")
     return dataclasses.replace(
@@ -169,8 +170,8 @@ def encode(config: ConfigDict, tasks: Tasks, parent: SavedModel | None, text: Pa
         write_rows(folder / task, corpus, shapes)
     # Without language embeddings, nothing would tell a shared decoder which language to write.
     told = len({files.target for files in tasks.files.values()}) > 1 and is_shared("output/bias", tasks.spec)
-    told = told or config.sharing.tagged
-    count = max(len(tasks.languages) * (told or bool(mono)), parent.description.network["languages"] if parent else 0)
+    inherited = parent.description.network["languages"] if parent else 0
+    count = max(len(tasks.languages) * bool(told or config.sharing.tagged or mono or inherited), inherited)
     encoded = {"row_shapes": shapes, "too_long": too_long, "languages": count}
     if mono:
         encoded["mono"] = monolingual.encode(config, {side: vocabularies["mono", side] for side in mono}, text, folder)

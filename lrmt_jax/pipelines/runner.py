@@ -139,6 +139,8 @@ def _run(config: ConfigDict, folder: Path, until: str, started: float, attention
             continued = any(flatten(config)[key] != flatten(saved)[key] for key in resuming.BUDGETS)
             if (folder / "results.json").exists() and not continued:
                 log.info(f"{folder} is finished. A larger --config.minutes or --config.train.steps would continue it.")
+                if not (folder / "report.html").exists() and (folder / "dev.hyp").exists():  # Cut short at the end.
+                    write_report(folder, attention)
                 return read_json(folder / "results.json")
         results = pipeline.pipeline(Run(config, folder, corpus, data, parent, request, begun, until, journal, _launch))
         if (folder / "results.json").exists() and results:

@@ -13,7 +13,7 @@ from lrmt_jax.models.precision import choose_precision
 from lrmt_jax.pipelines.settings import load_config
 
 BYTES_PER_TOKEN = 4.5
-CORE_SPEEDS = {"int8": 1.0, "int16": 0.7}
+CORE_SPEEDS = {"int8": 1.0, "int16": 0.7, "bfloat16": 0.7}
 SLOW_CORE, ACCELERATOR = 0.3, 30.0  # The second is a guess.
 
 
@@ -36,11 +36,13 @@ def inherit(model: ConfigDict, parent: Mapping[str, Any], asked: Mapping[str, An
         model[key] = value
 
 
-def machine_speed(config: ConfigDict) -> float:
+def cpu_speed(config: ConfigDict) -> float:
     """In cores that train in int8. Small networks gain less than their share from further cores."""
-    if jax.default_backend() != "cpu":
-        return ACCELERATOR * jax.device_count()
     return CORE_SPEEDS.get(choose_precision(config.precision, training=True), SLOW_CORE) * CORES**0.6
+
+
+def machine_speed(config: ConfigDict) -> float:
+    return cpu_speed(config) if jax.default_backend() == "cpu" else ACCELERATOR * jax.device_count()
 
 
 def affordable_size(config: ConfigDict, minutes: float | None) -> float | None:
@@ -49,9 +51,10 @@ def affordable_size(config: ConfigDict, minutes: float | None) -> float | None:
     return by_size(minutes * machine_speed(config), sizes, 1e5) if minutes else None
 
 
-def cost_of_size(size: float) -> float:
-    """Of training on a token, against the smallest Transformer."""
-    return by_size(size, {4.8e5: 1, 8e5: 1.9, 2e6: 3.5, 2e7: 22}, 0.1)
+def cost_of(model: ConfigDict) -> float:
+    """Of training on a token, against the smallest Transformer. The output layer grows only with the width."""
+    width = model.width / 128
+    return (width + width**2 * (model.encoder_layers + model.decoder_layers) / 5) / 2
 
 
 def dropout(pairs: int) -> float:

@@ -64,7 +64,7 @@ class System:
             raise TypeError("expected a list of lines, not one string")
         lines, search = iter(lines), partial(self._search, beam=beam)
         while block := list(itertools.islice(lines, chunk)):
-            yield from keeping_spans(search, block, n) if self.careful else search(block, n)
+            yield from keeping_spans(search, block, n, spells=True) if self.careful else search(block, n)
 
     def _search(self, lines: Sequence[str], n: int, beam: int | None) -> list[list[Translation]]:
         rows, weights = [], np.array(self.weights)

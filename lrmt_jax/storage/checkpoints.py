@@ -19,13 +19,16 @@ def _by_name(tree: Any) -> dict[str, Any]:
 
 class Checkpoints:
     def __init__(self, folder: Path, kept: int | None = 1) -> None:
-        """Only the first process of a job saves and restores, so Orbax must not wait for the others."""
+        """Only the first process of a job saves and restores, so Orbax must not wait for the others.
+
+        Without `kept`, it only reads, and the run may still be training.
+        """
         logging.getLogger("absl").setLevel(logging.ERROR)
         folder.mkdir(parents=True, exist_ok=True)
         options = ocp.CheckpointManagerOptions(
             max_to_keep=kept,
             enable_async_checkpointing=False,
-            cleanup_tmp_directories=True,
+            cleanup_tmp_directories=kept is not None,
             create=False,
             multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )

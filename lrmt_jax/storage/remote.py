@@ -5,6 +5,7 @@ An upload ends with a list of the files that it covers. So one that was cut shor
 
 import hashlib
 import json
+import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -17,12 +18,18 @@ import fsspec
 
 from lrmt_jax.errors import UserError
 from lrmt_jax.machine import cache_folder
+from lrmt_jax.storage.files import write_json
 
-LISTING = "files.json"
+log = logging.getLogger(__name__)
+LISTING = "lrmt-files.json"
 MARKERS = ("done.json", "results.json")  # They vouch for other files, so they go up after those.
 BULKY = ("train", "encode", "synthetic", "vectors")  # Only training reads these.
 Stamps = dict[str, list[int]]  # each file's size and time of change
 _mirrors: list["Mirror"] = []
+
+
+class Unreachable(UserError):
+    """It may pass."""
 
 
 def is_remote(name: str | os.PathLike) -> bool:
@@ -39,7 +46,7 @@ def _reaching(url: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # Each file system has errors of its own.
-        raise UserError(f"can't use {url}: {error!r}") from error
+        raise Unreachable(f"can't use {url}: {error!r}") from error
 
 
 class Mirror:
@@ -51,6 +58,8 @@ class Mirror:
         with _reaching(url):
             self.system, self.root = fsspec.url_to_fs(self.url, use_listings_cache=False)
         self.listed: Stamps | None = None
+        self.known: Stamps = {}
+        self.noted = self.folder.with_suffix(".json")  # `known`, as it was last
 
     def _local(self) -> Stamps:
         stamps = {}
@@ -75,10 +84,20 @@ class Mirror:
             if path != self.root and not path.endswith("/") and not Path(path).name.startswith(".")
         }
 
-    def pull(self, without: tuple[str, ...] = ()) -> None:
+    def look(self) -> None:
         with _reaching(self.url):
             self.listed = self._listing()
-            self.known, local = self.listed or self._found(), self._local()
+            self.known = self.listed or self._found()
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether no other machine has uploaded since this copy was in step, so that any difference is unsent work."""
+        return self.noted.exists() and json.loads(self.noted.read_bytes()) == self.known
+
+    def pull(self, without: tuple[str, ...] = ()) -> None:
+        self.noted.unlink(missing_ok=True)
+        with _reaching(self.url):
+            local = self._local()
             for name in local.keys() - self.known.keys():
                 (self.folder / name).unlink()
             for folder in sorted(filter(Path.is_dir, self.folder.rglob("*")), reverse=True):
@@ -92,6 +111,7 @@ class Mirror:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     self.system.get_file(f"{self.root}/{name}", str(path))
                     os.utime(path, ns=(stamp[1], stamp[1]))
+        write_json(self.noted, self.known)
 
     def _put(self, name: str, path: Path) -> None:
         """A bucket shows an object only when it is whole. A disk needs a rename for that."""
@@ -102,19 +122,26 @@ class Mirror:
         if on_disk:
             self.system.mv(place + ".draft", place)
 
+    def _list(self, stamps: Stamps) -> None:
+        write_json(draft := self.folder / f".{LISTING}", stamps)
+        self._put(LISTING, draft)
+        draft.replace(self.noted)
+        self.known = self.listed = stamps
+
     def push(self) -> None:
         with self.busy, _reaching(self.url):
             if (local := self._local()) == self.known:
                 return
             if self._listing() != self.listed:
                 raise UserError(f"{self.url} is in use by another command: wait for it, or use another --workdir")
+            stale = self.known.keys() - local.keys()
+            # Files are replaced in place, so a marker that no longer holds must go first.
+            if void := {name for name, own in self.known.items() if name.endswith(MARKERS) and local.get(name) != own}:
+                self._list({name: own for name, own in self.known.items() if name not in void})
             for name in sorted(local, key=lambda name: (name != "run.json", name.endswith(MARKERS))):
                 if local[name] != self.known.get(name):
                     self._put(name, self.folder / name)
-            listing = self.folder / f".{LISTING}"
-            listing.write_text(json.dumps(local))
-            self._put(LISTING, listing)
-            stale, self.known, self.listed = self.known.keys() - local.keys(), local, local
+            self._list(local)
             for name in stale:
                 with suppress(FileNotFoundError):
                     self.system.rm_file(f"{self.root}/{name}")
@@ -126,9 +153,10 @@ def local_copy(name: str | os.PathLike, whole: bool = False) -> Path:
         return Path(name).expanduser()
     mirror = Mirror(str(name), "copies")
     with mirror.lock:
+        mirror.look()
+        if not mirror.known:
+            raise UserError(f"there is no folder with files at {name}")
         mirror.pull(() if whole else BULKY)
-    if not mirror.known:
-        raise UserError(f"there is no folder with files at {name}")
     return mirror.folder
 
 
@@ -144,9 +172,11 @@ def working_copy(name: str | os.PathLike) -> Iterator[Path]:
     except filelock.Timeout:
         raise UserError(f"{name} is in use by another command: wait for it, or use another --workdir") from None
     try:
-        mirror.pull()
+        mirror.look()
         if mirror.known and "run.json" not in mirror.known:
             raise UserError(f"{name} holds other files, and is not a run folder: use another --workdir")
+        if not mirror.is_ahead:
+            mirror.pull()
         _mirrors.append(mirror)
         try:
             yield mirror.folder
@@ -159,4 +189,7 @@ def working_copy(name: str | os.PathLike) -> Iterator[Path]:
 
 def push() -> None:
     for mirror in _mirrors:
-        mirror.push()
+        try:
+            mirror.push()
+        except Unreachable as error:
+            log.warning(f"The run goes on in {mirror.folder}, and its next save tries again: {error}")

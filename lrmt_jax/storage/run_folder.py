@@ -87,12 +87,11 @@ def copy_model(origin: Path, run: Path) -> None:
 
 
 def first_member(run: Path) -> Path:
-    """Of a combination. Any other run is its own."""
-    return (
-        Path(os.path.normpath(run / read_json(run / "model" / COMBINATION)["members"][0]))
-        if is_combination(run)
-        else run
-    )
+    """A combination's first network. Any other run is its own."""
+    if not is_combination(run):
+        return run
+    member = Path(os.path.normpath(run / read_json(run / "model" / COMBINATION)["members"][0]))
+    return next(run.glob("systems/network-1"), member) if is_phrase_based(member) else member
 
 
 def neural(run: Path, purpose: str) -> Path:
