@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
-from lrmt_jax.data.batches import Batch
 from lrmt_jax.data.sentences import split_sentences
 from lrmt_jax.data.spans import keeping_spans
 from lrmt_jax.data.vocabulary import BOS, EOS
 from lrmt_jax.decoding.batching import Ids, in_batches, pad
 from lrmt_jax.decoding.long_lines import Translation, by_parts, cut
-from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS, token_log_probabilities
+from lrmt_jax.decoding.scoring import MAX_SCORED_TOKENS, log_probabilities
 from lrmt_jax.decoding.search import Rules, Weights, beam_search, for_search
 from lrmt_jax.errors import UserError
 from lrmt_jax.models import build_model
@@ -130,7 +129,9 @@ class Translator:
             if lengths.max() > MAX_SCORED_TOKENS:
                 line = number * CHUNK + lengths.argmax() + 1
                 raise UserError(f"line {line} is too long to score: the limit is {MAX_SCORED_TOKENS} tokens a side")
-            yield from self._force(sources, targets, (lengths + 1).tolist())
+            members = list(zip(self.models, self._weights, self.languages, strict=True))
+            totals = log_probabilities(members, self.opened(sources), targets)
+            yield from (Score(total, len(ids) + 1) for total, ids in zip(totals, targets, strict=True))
 
     def can_score(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         """Whether each is short enough."""
@@ -142,18 +143,6 @@ class Translator:
 
     def opened(self, sources: Sequence[Ids]) -> Sequence[Ids]:
         return [[BOS, *ids] for ids in sources] if self.description.opening else sources
-
-    def _force(self, sources: Sequence[Ids], targets: Sequence[Ids], lengths: Sequence[int]) -> list[Score]:
-        sources, lengths = self.opened(sources), [length + self.description.opening for length in lengths]
-
-        def force(numbers: np.ndarray, rows: int, length: int) -> list[Score]:
-            source, target = (pad([side[i] for i in numbers], rows, length) for side in (sources, targets))
-            members = zip(self.models, self.params, self.languages, strict=True)
-            scores = [token_log_probabilities(model, p, Batch(source, target, ids)) for model, p, ids in members]
-            totals = np.sum(scores, axis=(0, 2), dtype=float) / len(scores)
-            return [Score(total, len(targets[i]) + 1) for i, total in zip(numbers, totals.tolist(), strict=False)]
-
-        return in_batches(force, lengths, self.precision)
 
     @cached_property
     def _spells(self) -> bool:

@@ -21,7 +21,7 @@ def main(args: argparse.Namespace) -> None:
 
         from lrmt_jax.serving.app import make_app
     except ModuleNotFoundError as error:
-        raise UserError(f"serving needs {error.name}: pip install starlette uvicorn") from None
+        raise UserError(f"serving needs {error.name}: pip install httptools starlette uvicorn") from None
     translator = load_translator(args)
     try:
         listener = socket.create_server((args.host, args.port))

@@ -25,17 +25,18 @@ def pad(sentences: Sequence[Ids], rows: int, length: int) -> np.ndarray:
     return tokens
 
 
-def plan(lengths: Sequence[int], tokens: int) -> list[tuple[np.ndarray, int, int]]:
+def plan(lengths: Sequence[int], tokens: int, growth: int = 4) -> list[tuple[np.ndarray, int, int]]:
     """Batches of about `tokens` slots, as (sentence numbers, rows, length), longest first.
 
-    Lengths are powers of two. A shorter one is used only if enough sentences fit it to repay its compilation.
+    Rows are powers of `growth`, and lengths of two. A shorter length is used only if enough sentences fit it to
+    repay its compilation.
     """
     order, batches, length = np.argsort(lengths, kind="stable")[::-1], [], 0
     fits = np.maximum(16, 2 ** np.ceil(np.log2(lengths)).astype(int))
     while len(order):
         if not length or len(order) * (length - fits[order[0]]) > 16 * tokens:
             length = int(fits[order[0]])
-        rows = max(1, min(tokens // length, 4 ** int(np.ceil(np.log2(len(lengths)) / 2))))
+        rows = max(1, min(tokens // length, growth ** int(np.ceil(np.log2(len(lengths)) / np.log2(growth)))))
         batches.append((order[:rows], rows, length))
         order = order[rows:]
     return batches
@@ -55,10 +56,14 @@ def _side_by_side(batches: int, precision: str) -> Iterator[ThreadPoolExecutor]:
 
 
 def in_batches(
-    function: Callable[[np.ndarray, int, int], list[Any]], lengths: Sequence[int], precision: str, beam: int = 1
+    function: Callable[[np.ndarray, int, int], list[Any]],
+    lengths: Sequence[int],
+    precision: str,
+    beam: int = 1,
+    growth: int = 4,
 ) -> list[Any]:
     """Calls `function(sentence numbers, rows, length)`, which gives a result for each, and puts those in order."""
-    batches = plan(lengths, (4096 if jax.default_backend() == "cpu" else 32768) // beam)
+    batches = plan(lengths, (4096 if jax.default_backend() == "cpu" else 32768) // beam, growth)
     results: list[Any] = [None] * len(lengths)
     with _side_by_side(len(batches), precision) as pool:
         for (numbers, _, _), rows in zip(batches, pool.map(lambda batch: function(*batch), batches), strict=True):

@@ -1,6 +1,7 @@
 """Signs that a system without parallel text has stopped translating. None needs a reference."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from lrmt_jax.data.vocabulary import Vocabulary
 from lrmt_jax.data.words import split_words
 
 
-def _words(line: str) -> list[str]:
+@lru_cache(16)  # Each flag of a translation asks again.
+def worded(line: str) -> list[str]:
     return [word for word in split_words(line.casefold()) if any(map(str.isalpha, word))]
 
 
 def copy_rate(inputs: Sequence[str], outputs: Sequence[str]) -> float:
     """The share of outputs that have over half of their words from the input. Marks and numbers are no words."""
-    pairs = ((set(_words(given)), _words(written)) for given, written in zip(inputs, outputs, strict=True))
+    pairs = ((set(worded(given)), worded(written)) for given, written in zip(inputs, outputs, strict=True))
     return sum(2 * sum(word in given for word in words) > len(words) for given, words in pairs) / max(len(inputs), 1)
 
 

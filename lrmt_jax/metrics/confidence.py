@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from lrmt_jax.data.cleaning import letters
 from lrmt_jax.data.spans import find_spans, unmatched
-from lrmt_jax.data.words import split_words
-from lrmt_jax.metrics.collapse import copy_rate
+from lrmt_jax.metrics.collapse import copy_rate, worded
 
 LENGTH_RATIO, LENGTH_SLACK = 2.0, 10  # in letters
 
@@ -20,7 +19,7 @@ class Assessment(NamedTuple):
 
 def _repeats(line: str) -> int:
     """Words that follow themselves, and runs of three that have come before."""
-    words = [word for word in split_words(line.casefold()) if any(map(str.isalpha, word))]
+    words = worded(line)
     runs = list(zip(words, words[1:], words[2:], strict=False))
     return sum(a == b for a, b in pairwise(words)) + len(runs) - len(set(runs))
 

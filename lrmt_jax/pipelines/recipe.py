@@ -53,7 +53,7 @@ class Recipe:
         """For the rows after the networks, on dev and test sets of that text. The seconds were measured on one core."""
         tokens = scored.tokens * max(1, scored.tokens / max(1, scored.lines) / 15) ** 0.5  # Long lines cost more.
         neural = 2.5e-4 * tokens * self.cost * self.networks / sizing.machine_speed(config)
-        return (5 + (neural + 3) * (self.networks > 1) + (3 * neural + 5e-4 * tokens + 8) * self.reranked) / 60
+        return (5 + (neural + 3) * (self.networks > 1) + (1.5 * neural + 5e-4 * tokens + 8) * self.reranked) / 60
 
 
 def choose(config: ConfigDict, own: Text, helpers: Text, targets: Text, dev_pairs: int) -> Recipe:
