@@ -37,7 +37,7 @@ def token_log_probabilities(model: Seq2Seq, params: Params, batch: Batch, output
 
 
 def log_probabilities(
-    members: Sequence[tuple[Seq2Seq, Weights, Array]], sources: Sequence[Ids], targets: Sequence[Ids]
+    members: Sequence[tuple[Seq2Seq, Weights, Any]], sources: Sequence[Ids], targets: Sequence[Ids]
 ) -> list[float]:
     """Of each target, with its end: the mean over the members, each a model with its weights and languages."""
     lengths = np.array([(len(source) + 1, len(target) + 1) for source, target in zip(sources, targets, strict=True)])
