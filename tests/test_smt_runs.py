@@ -206,7 +206,7 @@ def test_unsuitable_data_and_settings(folder, tmp_path, name, files, settings, m
         ("translate {run} --source en", "only from fr to en"),
         ("convert {run} --to moses --source en --output out", "only from fr to en"),
         ("translate {run} --input {folder}/test.fr --beam 0", "beam must be from 1"),
-        ("convert {run} --to ctranslate2 --output out", "CTranslate2 needs a neural model"),
+        ("convert {run} --to ctranslate2 --output out", "ctranslate2 needs a neural model"),
         ("convert {folder} --to moses --output out", "no phrase-based system"),
         ("convert {folder}/test.fr --from moses --output out", "is not a moses.ini"),
         ("train --config sd:tiny --config.init_from={run}", "init_from needs a neural model"),
