@@ -165,6 +165,9 @@ def test_an_outage_loses_no_work(bucket, monkeypatch):
     with remote.working_copy(bucket):
         pass
     assert fsspec.filesystem("memory").cat(f"{bucket}/run.json") == b"hours of work"
+    shutil.rmtree(folder)
+    with remote.working_copy(bucket):
+        assert (folder / "run.json").read_text() == "hours of work"
 
 
 def test_a_url_keeps_other_files_and_refuses_a_second_writer(tiny, bucket):

@@ -71,9 +71,9 @@ def _differences(spans: Sequence[Span], text: str, spells: bool) -> tuple[list[S
     parts = {_key(span) for span in wrong}
     for span in lost[:MOST_COMPARED]:
         groups = {group.lstrip("0") for group in re.split("[.:]", span[0])}  # 12:30 may be "12 h 30".
-        if partners := [own for own in wrong[:MOST_COMPARED] if _is_rescaled(span, own)][:1] or [
-            own for own in wrong if _key(own) in groups <= parts
-        ]:
+        near = wrong[:MOST_COMPARED]
+        rescaled = [own for own in near if _is_rescaled(span, own)][:1]
+        if partners := rescaled or [own for own in near if _key(own) in groups <= parts]:
             lost, wrong = [own for own in lost if own is not span], [own for own in wrong if own not in partners]
     if spells and sum(map(_is_small, lost)) > sum(map(_is_small, wrong)):
         lost, wrong = ([span for span in own if not _is_small(span)] for own in (lost, wrong))

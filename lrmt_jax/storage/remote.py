@@ -59,7 +59,7 @@ class Mirror:
             self.system, self.root = fsspec.url_to_fs(self.url, use_listings_cache=False)
         self.listed: Stamps | None = None
         self.known: Stamps = {}
-        self.noted = self.folder.with_suffix(".json")  # `known`, as it was last
+        self.noted = self.folder / ".known.json"  # Inside, so that a deleted copy can't pass for deleted files.
 
     def _local(self) -> Stamps:
         stamps = {}
