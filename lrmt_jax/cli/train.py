@@ -60,6 +60,7 @@ def main(args: argparse.Namespace) -> None:
     from lrmt_jax.cluster.team import is_first
     from lrmt_jax.pipelines.preparation import uses_sample
     from lrmt_jax.pipelines.runner import default_workdir, run
+    from lrmt_jax.storage.remote import is_remote
 
     workdir = args.workdir or str(default_workdir(config))
     results = run(config, workdir, args.until, started=started)
@@ -96,6 +97,6 @@ def main(args: argparse.Namespace) -> None:
         raise UserError(results["failure"])
     if "best" in results:
         print(f"The folder translates as {results['best']}, which has the best dev BLEU.")
-    if "://" in workdir or (Path(workdir).expanduser() / "report.html").exists():
+    if is_remote(workdir) or (Path(workdir).expanduser() / "report.html").exists():
         print(f"Read the report: {workdir.rstrip('/')}/report.html")
     print(f"Translate with: lrmt translate {shlex.quote(workdir)} < input.txt > output.txt")

@@ -29,7 +29,7 @@ def _checkpoints(run: Path, model: SavedModel) -> Iterator[Params]:
     return (checkpoints.params(number, model.params, ("shared", "train")) for number in checkpoints.numbers())
 
 
-def _others(runs: Sequence[Path], first: SavedModel) -> Iterator[Params]:
+def _of_runs(runs: Sequence[Path], first: SavedModel) -> Iterator[Params]:
     def layout(model: SavedModel) -> object:
         network = {key: value for key, value in model.description.network.items() if "dropout" not in key}
         return network, model.source_vocabulary, model.target_vocabulary
@@ -38,7 +38,8 @@ def _others(runs: Sequence[Path], first: SavedModel) -> Iterator[Params]:
         flat = np.concatenate([model.params[path].ravel()[:10_000] for path in first.params if "kernel" in path])
         return flat / np.linalg.norm(flat)
 
-    for run in runs:
+    yield dict(first.params)
+    for run in runs[1:]:
         model = load_model(neural(run, "averaging")).facing(first.description.source, first.description.target)
         if layout(model) != layout(first):
             raise UserError(f"{runs[0]} and {run} differ in their networks or vocabularies, so they can't be averaged")
@@ -58,4 +59,5 @@ def _mean(members: Iterable[Params]) -> Params:
 
 def average(runs: Sequence[Path]) -> SavedModel:
     first = load_model(neural(runs[0], "averaging"))
-    return dataclasses.replace(first, params=_mean(_others(runs, first) if runs[1:] else _checkpoints(runs[0], first)))
+    members = _of_runs(runs, first) if runs[1:] else _checkpoints(runs[0], first)
+    return dataclasses.replace(first, params=_mean(members))

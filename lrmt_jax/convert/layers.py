@@ -1,5 +1,6 @@
 """The blocks of a Transformer's layers, so that a format needs to say only what it calls each."""
 
+import itertools
 import pickle
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ def torch_names(dense: list[str], norm: str) -> Names:
 def layer_paths(depths: Mapping[str, int], naming: Callable[[str, int, str], Names]) -> Iterator[tuple[str, str]]:
     """(our path, their name). `naming` gets a stack's name, a layer's number from 0, and one of `BLOCKS`."""
     for stack, depth in depths.items():
-        for i, (block, (dense, norm)) in ((i, item) for i in range(depth) for item in BLOCKS.items()):
+        for i, (block, (dense, norm)) in itertools.product(range(depth), BLOCKS.items()):
             if stack == "decoder" or block != "source":
                 layer, theirs = f"{stack}/layer_{i}", naming(stack, i, block)
                 for ours, pair in zip(dense, theirs.dense, strict=True):

@@ -58,8 +58,9 @@ def back_translate(chain: Chain, plan: Recipe) -> None:
     files, shards = further_text(chain, target), chain.run.folder / "synthetic" / "back-translations"
 
     def write(folder: Path) -> None:
+        total = measure(files).lines
         for i, label in enumerate((SYNTHETIC, target)):
-            lines = spread(_lines(files), measure(files).lines, count)
+            lines = spread(_lines(files), total, count)
             pairs = synthesise(shards, lines, teacher, target, chain.run.config.usmt.beam, count)
             write_lines(folder / f"train.{label}", (pair[i] for pair in pairs))
 
