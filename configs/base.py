@@ -82,6 +82,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
     sharing.tagged = False  # tell the network which language each sentence is in
     sharing.mix_power = 0.3  # each pair's share of the steps is its size to this power; 0 takes turns
+    sharing.own_share = 0.0  # of the steps, at least, for the user's own pair
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # or adam, or sgd
@@ -150,10 +151,11 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     reranking.beams = (12, 5)  # the neural n-best lists
     reranking.each = True  # lists from each member too, not only from their ensemble
     reranking.phrase_based = 30  # the length of that system's
+    reranking.blend = False  # also splice the two kinds of translation, and score agreement with each kind's list
 
-    config.fine_tuning = fine_tuning = ConfigDict()  # on the rest of the dev set
+    config.fine_tuning = fine_tuning = ConfigDict()  # on the rest of the dev set, or on pairs like it
     fine_tuning.epochs, fine_tuning.batch_tokens = 10, 512
-    fine_tuning.rate = 0.1  # times the student's learning rate
+    fine_tuning.rate = 0.1  # times the network's learning rate
 
     config.best = best = ConfigDict()  # What is unset is chosen by `pipelines/recipe.py`.
     best.phrase_based = True  # for back-translating and reranking, if the time allows

@@ -10,7 +10,8 @@ def get_config(variant: str = "") -> ConfigDict:
     config.pipeline, config.model.architecture = "best", "transformer"
     config.sharing.update(helper="optional", shared=("*",), mirrored=("*",), mix_power=0.5, tagged=True)
     config.vectors.kind = "word2vec"
-    config.reranking.update(beams=(8,), phrase_based=16, each=False)
+    config.fine_tuning.update(epochs=3, batch_tokens=1536, rate=0.25)
+    config.reranking.update(beams=(8,), phrase_based=8, each=False, blend=True)
     if variant == "tiny":
         config.reranking.update(beams=(2,), phrase_based=5)
     return config

@@ -10,6 +10,7 @@ from lrmt_jax import Translator, UserError
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.pipelines import best, chain, recipe, sizing
+from lrmt_jax.pipelines.likeness import likeness, shared_words
 from lrmt_jax.pipelines.recipe import Text
 from lrmt_jax.storage.files import read_json
 
@@ -87,14 +88,53 @@ def test_without_pairs_it_is_unsupervised(folder, tmp_path):
         lrmt_jax.run(config("best", only(folder, "dev.*", tmp_path / "none")), tmp_path / "other")
 
 
-def test_the_recipe_follows_the_data_and_the_time(monkeypatch):
+def test_few_pairs_of_two_domains(folder, tmp_path, monkeypatch):
+    corpus = only(folder, "[dmt][eors]*.*", tmp_path / "corpus")
+    for language in ("fr", "en"):
+        other = (f"{language}{i % 7} {language}{i % 11} {language}{i % 13} {language}x" for i in range(300))
+        write_lines(corpus / f"train.{language}", [*other, *read_lines(folder / f"train.{language}")])
+    monkeypatch.setattr(recipe, "FEWEST_INDUCING", 1000)
+    settings = config("best", corpus, train__steps=8)
+    done = lrmt_jax.run(settings, run := tmp_path / "run")
+    rows = {row["name"][3:]: row for row in done["systems"]}
+    assert list(rows) == ["Phrase-based", "Induced", "Network", "Adapted", "Reranked"]
+    assert "dev" not in rows["Induced"]["supervision"] and "choosing pairs" in rows["Adapted"]["supervision"]
+    chosen = set(read_lines(run / "systems/network-1-fine-tuned/text/train.target"))
+    assert len(chosen) > 100 and chosen <= set(read_lines(folder / "train.en"))
+    assert Translator.load(run).translate(read_lines(folder / "test.fr")) == list(read_lines(run / "test.hyp"))
+    (run / "results.json").unlink()
+    assert lrmt_jax.run(settings, run) == done
+
+
+def test_text_of_one_kind_is_alike(folder):
+    lines, dev = (list(read_lines(folder / f"{part}.en")) for part in ("mono", "dev"))
+    assert (likeness(lines, dev, "en") > 0).mean() > recipe.MOST_ALIKE
+    assert shared_words(["Anna lives near 2024 trees"], ["Anna lives in 2024"]) == pytest.approx(1 / 3)
+
+
+@pytest.fixture
+def choose(monkeypatch):
     monkeypatch.setattr(sizing, "cpu_speed", lambda _: 1.0)
 
-    def choose(minutes, pairs, further=0, width=None):
+    def choose(minutes, pairs, further=0, width=None, **others):
         own = lrmt_jax.load_config("best")
         own.minutes, own.model.width = minutes, width
-        return recipe.choose(own, Text(pairs, 14 * pairs), Text(0, 0), Text(further, 14 * further), 500)
+        texts = {"pairs": Text(pairs, 14 * pairs), "helpers": Text(0, 0), "targets": Text(further, 14 * further)}
+        usual = {"monolingual": 0, "dev_pairs": 500, "alike": 0.9, "shared_words": {}}
+        return recipe.choose(own, recipe.Data(**texts, **usual | others))
 
+    return choose
+
+
+def test_short_time_goes_to_the_pairs_and_to_related_helpers(choose):
+    short, long = (choose(minutes, 50_000, 10**5, shared_words={"sk": 0.3, "fr": 0.01}) for minutes in (20, 2000))
+    assert short.own_share > 0.5 > long.own_share and (short.left_out, long.left_out) == (["fr"], [])
+    assert not choose(20, 50_000, shared_words={"fr": 0.01}).left_out
+    assert [choose(20, 1000, alike=alike).adapted for alike in (0.0, 0.3, 0.9)] == [100, 300, 0]
+    assert [choose(10, pairs, 10**5, monolingual=1e6).induced for pairs in (300, 30_000)] == [True, False]
+
+
+def test_the_recipe_follows_the_data_and_the_time(choose):
     plans = [choose(minutes, 5000, 10**6) for minutes in (2, 10, 60, 600)]
     for key in ("networks", "back_translated", "size_limit"):
         values = [getattr(plan, key) for plan in plans]

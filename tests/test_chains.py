@@ -97,7 +97,7 @@ def test_a_saved_reranker_and_two_way_network_still_translate():
 def test_merged_lists_and_their_features(folder, whole):
     reranker, lines = Translator.load(whole).reranker, text(folder, "test.fr")[:4]
     phrases = [len(row) for row in reranker.words.system.nbest(lines, 5)]
-    assert [len(merged) for merged in reranker.lists(lines)] == [(2 + 1) * 2 + size for size in phrases]
+    assert [tuple(map(len, own)) for own in reranker.lists(lines)] == [((2 + 1) * 2, size) for size in phrases]
     (texts, features), blank, long = reranker.candidates([lines[0], " ", " ".join(lines * 5)])
     assert len(set(texts)) == len(texts) and blank.texts == [""] and len(long.texts) == 1
     for member, column in zip(reranker.members, features.T, strict=False):

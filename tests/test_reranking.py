@@ -1,4 +1,5 @@
 import math
+from collections import Counter
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from lrmt_jax.data.sample.corpus import parts
 from lrmt_jax.pipelines import chain, synthesis
+from lrmt_jax.reranking.blending import agreement, splices
 from lrmt_jax.reranking.features import FLOOR, NAMES, lexical_scores
 from lrmt_jax.reranking.reranker import Candidates, tune
 
@@ -23,6 +25,28 @@ def test_lexical_scores_equal_their_definition(translations, seed):
         assert row == pytest.approx(expected)
 
 
+def test_a_splice_takes_one_difference():
+    found = splices("A dog sees the cat, 5 times.", "The dog sees a big cat, 6 times.")
+    assert list(found) == ["The dog sees the cat, 5 times.", "A dog sees a big cat, 5 times."]
+    assert list(splices("打开文件", "关闭文档")) == ["关闭文件", "打开文档"]
+    assert list(splices("Open %s now", "Now open %s")) == ["Now open %s now", "Open %s"]
+    assert list(splices("%s is open", "It is open %s")) == []
+
+
+LINES = st.lists(st.text("abc", max_size=6).map(" ".join), min_size=1, max_size=3)
+
+
+@given(LINES, LINES)
+def test_agreement_equals_its_definition(texts, voters):
+    def grams(line):
+        words = line.split()
+        return Counter(tuple(words[i : i + n]) for n in range(1, 5) for i in range(len(words) - n + 1))
+
+    for text, (found,) in zip(texts, agreement(texts, [voters]), strict=True):
+        words = sum(len(f"{text} {voter}".split()) for voter in voters)
+        assert found == pytest.approx(sum((grams(text) & grams(voter)).total() for voter in voters) / max(1, words))
+
+
 def lists(planted):
     """The first candidate has lost 2 words, and the others from 0 to 5. Only a planted feature tells how many."""
     random, references = np.random.default_rng(0), [row["en"] + " It is so, they say." for row in parts()["dev"][:60]]
@@ -35,12 +59,12 @@ def lists(planted):
 
 
 def test_tuning_finds_a_planted_feature_whatever_its_scale():
-    weights, report = tune(*lists(True), "en", 1)
+    weights, report = tune(*lists(True), "en", 1, 1)
     assert report["kept"] and report["cross_validated"] > 99 > report["start"] and weights[3] > 0
 
 
 def test_a_reranker_that_loses_is_not_kept():
-    report = tune(*lists(False), "en", 1)[1]
+    report = tune(*lists(False), "en", 1, 1)[1]
     assert not report["kept"] and report["cross_validated"] < report["start"]
 
 

@@ -72,7 +72,7 @@ def _check(args: argparse.Namespace) -> tuple[list[dict[str, Any]], list[Any], l
     data = {"dir": folder, "train": train, "source": source, "target": target, "helper": args.helper}
     data |= {"columns": args.columns, "encoding": args.encoding * (args.encoding != "utf-8")}
     flags = [f"--config.data.{key}={value}" for key, value in data.items() if value]
-    return sizes, findings, ["--config", "transformer" if corpus.train.paths else "usmt", *flags]
+    return sizes, findings, ["--config", "best", *flags]
 
 
 def main(args: argparse.Namespace) -> None:

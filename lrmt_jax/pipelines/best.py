@@ -16,17 +16,20 @@ from lrmt_jax.pipelines.chain import Chain, check_beams, results_of, select
 from lrmt_jax.pipelines.children import adopt, child_config
 from lrmt_jax.pipelines.context import Run
 from lrmt_jax.pipelines.distilling import label
+from lrmt_jax.pipelines.fine_tuning import fine_tune
 from lrmt_jax.pipelines.ingredients import (
     SYNTHETIC,
+    alike_pairs,
     back_translate,
-    further_text,
-    helper_text,
+    induce,
     measure,
+    survey,
     train_phrase_based,
 )
 from lrmt_jax.pipelines.preparation import helper_labels
 from lrmt_jax.pipelines.recipe import Recipe
 from lrmt_jax.pipelines.rows import Row, add_row, finish
+from lrmt_jax.pipelines.teachers import supervision_of
 from lrmt_jax.pipelines.validation import supervision
 from lrmt_jax.storage.files import write_json
 from lrmt_jax.storage.run_folder import stage
@@ -38,19 +41,21 @@ FEWEST_CHAIN_MINUTES = 30  # of one core: with less, no network reaches its phra
 
 
 def _plan(chain: Chain, _: Path) -> dict[str, Any]:
-    config, target, parent = copy.deepcopy(chain.run.config), chain.languages[1], chain.run.parent
+    config, parent = copy.deepcopy(chain.run.config), chain.run.parent
     if parent:
         sizing.inherit(config.model, parent.description.network, {})
-    texts = [chain.corpus / f"pairs.{target}"], helper_text(chain, *chain.languages), further_text(chain, target)
-    own, helpers, targets = map(measure, texts)
-    return dataclasses.asdict(recipe.choose(config, own, helpers, targets, chain.counts["dev"]))
+    return dataclasses.asdict(recipe.choose(config, survey(chain)))
+
+
+def _helpers(config: ConfigDict, plan: Recipe) -> list[str]:
+    return [label for label in helper_labels(config) if label not in plan.left_out]
 
 
 def _ingredients(config: ConfigDict, plan: Recipe) -> dict[str, str]:
     """What goes into a network beside the pairs, and the name of each."""
     offered = {
         "parent": ("the parent's weights", config.init_from),
-        "helper": ("the helper pairs", helper_labels(config)),
+        "helper": ("the helper pairs", _helpers(config, plan)),
         SYNTHETIC: ("the back-translations", plan.back_translated),
         "vectors": ("word vectors", config.vectors.kind != "none" and not config.init_from),
     }
@@ -59,28 +64,32 @@ def _ingredients(config: ConfigDict, plan: Recipe) -> dict[str, str]:
 
 def _network_config(chain: Chain, plan: Recipe, used: Collection[str]) -> ConfigDict:
     config, own = chain.config("best"), chain.run.config
-    helpers = [*helper_labels(own) * ("helper" in used), *[SYNTHETIC] * (SYNTHETIC in used)]
+    helpers = [*_helpers(own, plan) * ("helper" in used), *[SYNTHETIC] * (SYNTHETIC in used)]
     config.update(pipeline="supervised", size_limit=plan.size_limit, init_from=own.init_from * ("parent" in used))
     config.data.update(train=str(chain.corpus / "pairs"), helper=",".join(helpers))
     config.model.dropout, config.train.patience = plan.dropout, plan.patience
-    config.sharing.tagged = own.sharing.tagged and bool(helpers) and not config.init_from
+    config.sharing.own_share = plan.own_share
+    config.sharing.tagged = own.sharing.tagged and bool(helpers) and not (config.init_from or plan.induced)
     config.vectors.kind = own.vectors.kind if "vectors" in used else "none"
     config.vectors.lines = own.vectors.lines or min(own.monolingual.lines // 20 + 5000, 100_000)
     return config
 
 
-def _networks(chain: Chain, plan: Recipe, names: Mapping[str, tuple[Collection[str], int]]) -> dict[str, Path]:
+def _networks(chain: Chain, plan: Recipe, names: Mapping[str, tuple[Collection[str], int]]) -> list[Path]:
     """Trains each, on those ingredients and with that further seed. They share what the closing rows leave."""
-    config, counts, trained = chain.run.config, chain.counts, dict[str, Path]()
+    config, counts, trained = chain.run.config, chain.counts, list[Path]()
     rest = plan.closing_minutes(config, measure(list((chain.run.folder / "text").glob("*.target"))))
     used = supervision(training_pairs=counts["pairs"], dev_pairs_for_choosing_the_weights=counts["dev"])
-    for name, (ingredients, seed) in names.items():
-        left, later = (config.minutes or 0) - chain.run.journal.seconds() / 60, len(names) - len(trained)
-        timed = dataclasses.replace(chain, costs={name: 1.0, "rest": left / max(1e-3, (left - rest) / later) - 1})
-        own = _network_config(chain, plan, ingredients)
+    for later, (name, (ingredients, seed)) in zip(range(len(names), 0, -1), names.items(), strict=True):
+        own, minutes = _network_config(chain, plan, ingredients), (chain.minutes_left() - rest) / later
         own.seed += seed
-        trained[name] = label(timed.launch(name, own, continues=True), [used])
+        trained.append(label(chain.launch(name, own, continues=True, minutes=minutes), [used]))
     return trained
+
+
+def _adapt(chain: Chain, plan: Recipe, network: Path) -> Path:
+    adapted = fine_tune(chain, _network_config(chain, plan, ()), network, alike_pairs(chain, plan))
+    return label(adapted, [supervision_of(network), supervision(dev_targets_for_choosing_pairs=chain.counts["dev"])])
 
 
 def _dev_bleu(row: Mapping[str, Any]) -> float:
@@ -94,8 +103,9 @@ def _dev_bleu(row: Mapping[str, Any]) -> float:
 def _gains(rows: Mapping[str, Mapping[str, Any]], ingredients: Sequence[str]) -> dict[str, float]:
     """Of each row over the one that lacks its last ingredient."""
     pairs = {name: ("Network", f"Network without {name}") for name in ingredients}
-    pairs["ensembling"] = "Ensemble", "Network"
-    pairs["reranking"] = "Reranked", "Ensemble" if "Ensemble" in rows else "Network"
+    single = max(("Network", *rows.keys() & {"Adapted"}), key=lambda name: _dev_bleu(rows[name]))
+    pairs |= {"adapting": ("Adapted", "Network"), "ensembling": ("Ensemble", single)}
+    pairs["reranking"] = "Reranked", "Ensemble" if "Ensemble" in rows else single
     known = {name: own for name, own in pairs.items() if all(key in rows and rows[key]["dev"] for key in own)}
     return {name: _dev_bleu(rows[full]) - _dev_bleu(rows[less]) for name, (full, less) in known.items()}
 
@@ -112,12 +122,17 @@ def _supervised(chain: Chain) -> dict[str, Any] | None:
 
     if plan.phrase_based:
         add(Row("Phrase-based", [phrases := train_phrase_based(chain, plan)]))
+    teacher = None
+    if plan.induced:
+        add(Row("Induced", [induced := induce(chain)]))
+        if _dev_bleu(rows["Induced"]) > _dev_bleu(rows["Phrase-based"]):
+            phrases = teacher = induced
     if plan.back_translated:
-        back_translate(chain, plan)
+        back_translate(chain, plan, teacher or train_phrase_based(chain, plan, reverse=True))
     ablated = [key for key in ingredients if config.best.ablations]
     names: dict[str, Any] = {f"without-{key}": (ingredients.keys() - {key}, 0) for key in ablated}
     names |= {f"network-{seed + 1}": (ingredients, seed) for seed in range(plan.networks)}
-    trained = list(_networks(chain, plan, names).values())
+    trained = _networks(chain, plan, names)
     for key, network in zip(ablated, trained, strict=False):
         add(Row(f"Network without {ingredients[key]}", [network]))
     members = trained[len(ablated) :]
@@ -125,10 +140,15 @@ def _supervised(chain: Chain) -> dict[str, Any] | None:
     if run.until == "networks":
         return None
 
+    if plan.adapted:
+        add(Row("Adapted", [_adapt(chain, plan, members[0])]))
+        if _dev_bleu(rows["Adapted"]) > _dev_bleu(rows["Network"]):
+            members = [_adapt(chain, plan, member) for member in members]
     if len(members) > 1:
         add(Row("Ensemble", members))
     if plan.reranked:
-        add(Row("Reranked", members, phrase_based=[phrases]))
+        domain = Path(f"{alike_pairs(chain, plan)}.{chain.languages[1]}") if plan.adapted else None
+        add(Row("Reranked", members, phrase_based=[phrases], domain=domain))
     best, gains = max(reversed(rows.values()), key=_dev_bleu), _gains(rows, list(ingredients.values()))
     return finish(chain, list(rows.values()), best, best=best["runs"][0], plan=steps, ingredients=gains)
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import logging
 import shutil
 import time
@@ -125,10 +126,17 @@ class Chain:
         limit = None if any(systems.glob(f"{kind}*/config.json")) else sizing.affordable_size(config, minutes)
         return config.size_limit or stage(systems / "plans" / f"{kind}-size", None, lambda _: limit)
 
-    def launch(self, name: str, config: ConfigDict, continues: bool = False) -> Path:
-        """Runs a stage unless it has finished. Its budget is a share of what is left when it begins.
+    def minutes_left(self) -> float:
+        return (self.run.config.minutes or 0) - self.run.journal.seconds() / 60
 
-        That is decided once, unless the stage `continues` under a larger budget. One that has no cost is not timed.
+    def _share(self, name: str) -> float | None:
+        later = [self.costs[stage] for stage in itertools.dropwhile(name.__ne__, self.costs)]
+        return self.minutes_left() * later[0] / sum(later) if later else None
+
+    def launch(self, name: str, config: ConfigDict, continues: bool = False, minutes: float | None = None) -> Path:
+        """Runs a stage unless it has finished. Its budget is `minutes`, or its cost's share of what is left.
+
+        That is decided once, unless the stage `continues` under a larger budget. One that has neither is not timed.
         """
         run, folder = self.run, self.run.folder / "systems" / name
 
@@ -136,13 +144,12 @@ class Chain:
             return Journal(folder, time.monotonic()).seconds()
 
         def plan(_: Path) -> dict[str, Any]:
-            now, minutes = run.journal.seconds(), None
-            if run.config.minutes and name in self.costs:
-                later = list(self.costs.values())[list(self.costs).index(name) :]
-                share = max(LEAST_MINUTES, (run.config.minutes - now / 60) * later[0] / sum(later))
+            share, total = self._share(name) if minutes is None else minutes, None
+            if run.config.minutes and share is not None:
                 before = read_json(folder / "config.json")["minutes"] if (folder / "config.json").exists() else 0
-                minutes = max(spent() / 60 + share, before or 0)
-            return {"begun": now - spent(), "budget": {"minutes": minutes, "train.steps": config.train.steps}}
+                total = max(spent() / 60 + max(LEAST_MINUTES, share), before or 0)
+            begun = run.journal.seconds() - spent()
+            return {"begun": begun, "budget": {"minutes": total, "train.steps": config.train.steps}}
 
         budget = [run.config.minutes, run.config.train.steps] if continues else None
         planned = stage(run.folder / "systems" / "plans" / name, budget, plan)

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -15,8 +15,14 @@ SIDE_WORK = 0.1  # The phrase-based systems, and then back-translating, each get
 MODELLED = 2  # times that share, in a language model
 MOST_PHRASE_BASED = 2e7  # tokens
 FEWEST_SYNTHETIC, MOST_SYNTHETIC = 0.2, 20  # times the pairs' own tokens
-FEWEST_RERANKED = 50  # dev pairs
+FEWEST_DEV_PAIRS = 50  # to rerank or adapt by
+MOST_COMPARED = 200_000  # pairs, with the dev set
 EPOCHS, MOST_NETWORKS = 60, 6  # After so many passes, the time goes to a further network.
+OWN_PASSES, MOST_OWN_SHARE = 30, 0.75  # Other text gets the steps that so many passes of the pairs leave.
+RELATED = 0.1  # of the source's words, in a helper that is worth steps when they are short
+MOST_ALIKE, FEWEST_ALIKE = 0.5, 0.1  # shares of the pairs: with more like the dev set, no network is adapted to them
+MOST_OUTDONE, FEWEST_INDUCING = 4e4, 2e5  # tokens: pairs that so much text in each language may outdo
+INDUCING_SHARE, FEWEST_INDUCING_MINUTES = 0.4, 2.0  # of the budget, and of one core
 DROPOUTS = {15.0: 0.1, 60.0: 0.2, 150.0: 0.3}  # by passes
 
 
@@ -24,6 +30,17 @@ DROPOUTS = {15.0: 0.1, 60.0: 0.2, 150.0: 0.3}  # by passes
 class Text:
     lines: int
     tokens: float  # estimated
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Data:
+    pairs: Text
+    helpers: Text
+    targets: Text  # that could be back-translated
+    monolingual: float  # tokens, in the language that has less
+    dev_pairs: int
+    alike: float  # the share of the pairs that are like the dev set
+    shared_words: Mapping[str, float]  # the share of the source's words in each helper that has the same target
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,14 +54,25 @@ class Recipe:
     dropout: float
     patience: int | None
     reranked: bool
+    own_share: float = 0.0
+    left_out: Sequence[str] = ()  # helpers that serve only through back-translation
+    induced: bool = False  # whether a second phrase-based system learns from the monolingual text
+    adapted: int = 0  # pairs like the dev set, on which each network ends
+    adapting: float = 0.0  # minutes, for each network
 
     def steps(self, ingredients: Iterable[str]) -> Iterator[str]:
         if self.phrase_based:
             yield "train a phrase-based system"
+        if self.induced:
+            yield "induce another from the monolingual text, with the pairs as a guide, and go on with the better"
         if self.back_translated:
             yield f"back-translate {self.back_translated:,} lines with one of the opposite direction"
+        if self.left_out:
+            yield f"leave out the helper pairs ({', '.join(self.left_out)}): time is short, and they share few words"
         networks, named = "a network" if self.networks == 1 else f"{self.networks} networks", ", ".join(ingredients)
         yield f"train {networks}" + f", with {named}" * bool(named)
+        if self.adapted:
+            yield f"adapt to the {self.adapted:,} pairs that are most like the dev set"
         if self.reranked:
             yield "rerank with the phrase-based system and its language model"
         yield "keep what scores best on the dev set"
@@ -53,11 +81,23 @@ class Recipe:
         """For the rows after the networks, on dev and test sets of that text. The seconds were measured on one core."""
         tokens = scored.tokens * max(1, scored.tokens / max(1, scored.lines) / 15) ** 0.5  # Long lines cost more.
         neural = 2.5e-4 * tokens * self.cost * self.networks / sizing.machine_speed(config)
-        return (5 + (neural + 3) * (self.networks > 1) + (1.5 * neural + 5e-4 * tokens + 8) * self.reranked) / 60
+        ensemble, reranking = neural + 3, 1.5 * neural + 5e-4 * tokens + 8
+        adapting = (60 * self.adapting + 15) * self.networks + 2 * neural
+        return (5 + ensemble * (self.networks > 1) + reranking * self.reranked + adapting * bool(self.adapted)) / 60
 
 
-def choose(config: ConfigDict, own: Text, helpers: Text, targets: Text, dev_pairs: int) -> Recipe:
-    """`targets` is the text that could be back-translated. `config` has any parent's architecture."""
+def _sized(config: ConfigDict, limit: float | None, own: float, others: float) -> ConfigDict:
+    """The model for so many tokens."""
+    sized = copy.deepcopy(config)
+    sized.size_limit = limit
+    own_bytes, all_bytes = (round(x * sizing.BYTES_PER_TOKEN) for x in (own, own + others))
+    sizing.size_to_corpus(sized, 1, own_bytes, all_bytes, 1)
+    return sized.model
+
+
+def choose(config: ConfigDict, data: Data) -> Recipe:
+    """`config` has any parent's architecture."""
+    own, helpers, targets = data.pairs, data.helpers, data.targets
     asked, minutes = config.best, config.minutes or OPEN_MINUTES
     side = SIDE_WORK * TOKENS_A_MINUTE * minutes * sizing.cpu_speed(config)  # An accelerator is no help there.
     # With more pairs, it takes longer and adds less.
@@ -66,14 +106,19 @@ def choose(config: ConfigDict, own: Text, helpers: Text, targets: Text, dev_pair
     def target_lines(tokens: float) -> int:
         return round(targets.lines * min(1, tokens / max(1, targets.tokens)))
 
-    lines = target_lines(min(side, MOST_SYNTHETIC * own.tokens)) * (targets.tokens > FEWEST_SYNTHETIC * own.tokens)
+    outdone = own.tokens < MOST_OUTDONE and data.monolingual > FEWEST_INDUCING and data.dev_pairs > 0
+    induced = phrase_based and outdone and INDUCING_SHARE * minutes * sizing.cpu_speed(config) > FEWEST_INDUCING_MINUTES
+    most = side if induced else min(side, MOST_SYNTHETIC * own.tokens)
+    lines = target_lines(most) * (targets.tokens > FEWEST_SYNTHETIC * own.tokens)
     lines = phrase_based * (lines if asked.back_translated is None else min(asked.back_translated, targets.lines))
-    others, sized = helpers.tokens + targets.tokens * lines / max(1, targets.lines), copy.deepcopy(config)
-    sized.size_limit = limit = config.size_limit or sizing.affordable_size(config, config.minutes)
-    own_bytes, all_bytes = (round(x * sizing.BYTES_PER_TOKEN) for x in (own.tokens, own.tokens + others))
-    sizing.size_to_corpus(sized, 1, own_bytes, all_bytes, 1)
-    work, cost = TOKENS_A_MINUTE * minutes * sizing.machine_speed(config), sizing.cost_of(sized.model)
-    epochs = work / cost / (own.tokens + others / 4)  # The pairs come oftener than the other text.
+    others = helpers.tokens + targets.tokens * lines / max(1, targets.lines)
+    limit = config.size_limit or sizing.affordable_size(config, config.minutes)
+    cost = sizing.cost_of(_sized(config, limit, own.tokens, others))
+    speed = TOKENS_A_MINUTE * sizing.machine_speed(config) / cost
+    epochs = speed * minutes / (own.tokens + others / 4)  # The pairs come oftener than the other text.
+    own_share = min(MOST_OWN_SHARE, OWN_PASSES * own.tokens / speed / minutes) if config.minutes else 0.0
+    unrelated = [label for label, shared in data.shared_words.items() if shared < RELATED]
+    adapted = max(data.alike, FEWEST_ALIKE) * (data.alike < MOST_ALIKE)
     if not config.minutes:  # Then the steps or the dev score end each network, and nothing is left over.
         epochs = min(DROPOUTS)
     networks = asked.networks or int(np.clip(epochs / EPOCHS + 0.5, 1, MOST_NETWORKS))
@@ -88,5 +133,10 @@ def choose(config: ConfigDict, own: Text, helpers: Text, targets: Text, dev_pair
         dropout=dropout if config.model.dropout is None else config.model.dropout,
         # Under a budget, the plan has fitted the networks to the time.
         patience=0 if config.minutes and config.train.patience is None else config.train.patience,
-        reranked=phrase_based and dev_pairs >= FEWEST_RERANKED,
+        reranked=phrase_based and data.dev_pairs >= FEWEST_DEV_PAIRS,
+        own_share=config.sharing.own_share or round(own_share, 2),
+        left_out=unrelated if own_share > 0.5 and lines else [],
+        induced=induced,
+        adapted=round(adapted * min(own.lines, MOST_COMPARED)),
+        adapting=min(config.fine_tuning.epochs * adapted * own.tokens / speed, minutes / 6 / networks),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lrmt_jax.data.quotes import Quotes
-from lrmt_jax.data.text import write_lines
+from lrmt_jax.data.text import read_lines, write_lines
 from lrmt_jax.metrics import score
 from lrmt_jax.pipelines.chain import Chain, results_of, version
 from lrmt_jax.pipelines.children import adopt, compared, note_trained
@@ -16,7 +16,6 @@ from lrmt_jax.pipelines.teachers import supervision_of, together
 from lrmt_jax.pipelines.validation import evaluate, supervision
 from lrmt_jax.pipelines.vocabularies import SIDES
 from lrmt_jax.reranking.combination import DEV_MODEL, Recipe
-from lrmt_jax.reranking.features import NAMES
 from lrmt_jax.reranking.reranker import CHUNK, tune
 from lrmt_jax.smt.kneser_ney import estimate_language_model
 from lrmt_jax.storage.files import write_json
@@ -33,29 +32,31 @@ class Row:
     reverse: Sequence[Path] = ()  # for the opposite direction
     phrase_based: Sequence[Path] = ()  # one, to rerank with
     quotes: Quotes | None = None
+    domain: Path | None = None  # target text for the reranker's small language model
 
 
-def _reranking(chain: Chain, recipe: Recipe, folder: Path) -> tuple[Recipe, dict[str, Any]]:
-    """Tunes on the held-out dev pairs. The small language model has the rest, or else the training pairs."""
+def _reranking(chain: Chain, recipe: Recipe, domain: Path | None, folder: Path) -> tuple[Recipe, dict[str, Any]]:
+    """Tunes on the held-out dev pairs. The small language model has the `domain`, the rest, or the training pairs."""
     config = chain.run.config
     sources, references = zip(*chain.pairs("dev")[: config.reranking.pairs], strict=True)
     tokeniser = recipe.system(folder, Translator.load, recipe.phrase_based).target
     part = "fine-tuning" if chain.counts["fine-tuning"] else "pairs"
-    rest = (tokeniser.tokenise(line) for _, line in chain.pairs(part))
+    rest = map(tokeniser.tokenise, read_lines(domain or chain.corpus / f"{part}.{recipe.target}"))
     estimate_language_model(rest, config.smt.order).save(folder / "model" / DEV_MODEL)
     settings = config.reranking
     beams = [int(beam) for beam in settings.beams]
-    recipe = dataclasses.replace(recipe, beams=beams, phrase_based_list=settings.phrase_based, each=settings.each)
+    lengths = {"beams": beams, "phrase_based_list": settings.phrase_based}
+    recipe = dataclasses.replace(recipe, each=settings.each, blend=settings.blend, **lengths)
     reranker = recipe.reranker(folder, Translator.load)
     lists = [own for i in range(0, len(sources), CHUNK) for own in reranker.candidates(sources[i : i + CHUNK])]
     fix = Quotes(*recipe.quotes).fix if recipe.quotes else str
     fixed = [own._replace(texts=list(map(fix, own.texts))) for own in lists]
-    weights, report = tune(fixed, references, recipe.target, config.seed)
+    weights, report = tune(fixed, references, recipe.target, config.seed, len(recipe.members))
     log.info(
         f"Reranking: BLEU {report['start']:.1f} at the start, {report['fitted']:.1f} fitted, "
         f"{report['cross_validated']:.1f} cross-validated: {'kept' if report['kept'] else 'not kept'}"
     )
-    names = [*(Path(member).name for member in recipe.members), *NAMES]
+    names = [*(Path(member).name for member in recipe.members), *reranker.names]
     report["weights"] = dict(zip(names, weights, strict=True))
     return dataclasses.replace(
         recipe, weights=weights, phrase_based=recipe.phrase_based if report["kept"] else ()
@@ -85,7 +86,7 @@ def _write(chain: Chain, row: Row, folder: Path) -> None:
     labels = list(map(supervision_of, used))
     note_trained(folder, used)
     if row.phrase_based:
-        recipe, notes["reranking"] = _reranking(chain, recipe, folder)
+        recipe, notes["reranking"] = _reranking(chain, recipe, row.domain, folder)
         tuned = min(chain.counts["dev"], chain.run.config.reranking.pairs)
         rest = chain.counts["fine-tuning"] * notes["reranking"]["kept"]
         labels.append(supervision(dev_pairs_for_reranking=tuned, other_dev_targets_in_a_language_model=rest))

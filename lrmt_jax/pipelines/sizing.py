@@ -47,7 +47,7 @@ def machine_speed(config: ConfigDict) -> float:
 
 def affordable_size(config: ConfigDict, minutes: float | None) -> float | None:
     """The largest corpus whose Transformer would see about ten tokens for each parameter in that time."""
-    sizes = {8.0: 3e5, 40: 8e5, 200: 2e6, 3000: 2e7, 20_000: 1e8}
+    sizes = {8.0: 3e5, 40: 8e5, 150: 1.1e6, 300: 2e6, 3000: 2e7, 20_000: 1e8}
     return by_size(minutes * machine_speed(config), sizes, 1e5) if minutes else None
 
 

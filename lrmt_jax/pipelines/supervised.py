@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,20 @@ log = logging.getLogger(__name__)
 STAGES = ("text", "encode", "train", "evaluate")
 
 
+def _shares(tokens: Sequence[int], settings: ConfigDict) -> list[float]:
+    """Each pair's steps for one of the first's."""
+    helpers = [(size / tokens[0]) ** settings.mix_power for size in tokens[1:]]
+    most = 1 / settings.own_share - 1 if settings.own_share else math.inf
+    return [1.0, *(share * min(1, most / sum(helpers)) for share in helpers)]
+
+
 def _streams(config: ConfigDict, tasks: Tasks, folder: Path, encoded: Mapping[str, Any]) -> list[Stream]:
     """An iteration has one step on the user's own pair."""
-    streams, own_tokens = [], len(open_corpus(folder / "train").target.tokens)
-    for task, files in tasks.files.items():
-        corpus, rows = open_corpus(folder / task), open_rows(folder / task, encoded["row_shapes"])
+    streams, corpora = [], {task: open_corpus(folder / task) for task in tasks.files}
+    shares = _shares([len(corpus.target.tokens) for corpus in corpora.values()], config.sharing)
+    for (task, files), share in zip(tasks.files.items(), shares, strict=True):
+        corpus, rows = corpora[task], open_rows(folder / task, encoded["row_shapes"])
         languages = tasks.languages.index(files.source), tasks.languages.index(files.target)
-        share = (len(corpus.target.tokens) / own_tokens) ** config.sharing.mix_power
         make = partial(make_streams, task, tokens=config.train.batch_tokens, accumulate=config.train.accumulate)
         streams += make(corpus, rows, languages, share=share)
         if task == "train" and config.monolingual.back_translation:  # It needs the opposite direction.

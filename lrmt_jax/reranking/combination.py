@@ -31,6 +31,7 @@ class Recipe:
     phrase_based_list: int = 0
     weights: Sequence[float] = ()
     each: bool = True
+    blend: bool = False
 
     def save(self, run: Path) -> None:
         (run / "model").mkdir(exist_ok=True)
@@ -47,7 +48,8 @@ class Recipe:
     def reranker(self, run: Path, load: Load) -> Reranker:
         words = WordFeatures(self.system(run, load, self.phrase_based), LanguageModel.load(run / "model" / DEV_MODEL))
         ensemble, *members = (self.system(run, load, names) for names in (self.members, *zip(self.members)))
-        return Reranker(ensemble, members, words, self.beams, self.phrase_based_list, self.weights, self.each)
+        lists = self.beams, self.phrase_based_list
+        return Reranker(ensemble, members, words, *lists, self.weights, self.each, self.blend)
 
 
 @dataclasses.dataclass(frozen=True)
