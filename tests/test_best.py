@@ -88,19 +88,26 @@ def test_without_pairs_it_is_unsupervised(folder, tmp_path):
         lrmt_jax.run(config("best", only(folder, "dev.*", tmp_path / "none")), tmp_path / "other")
 
 
-def test_few_pairs_of_two_domains(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("winner", ["Induced", "Phrase-based"])
+def test_few_pairs_of_two_domains(folder, tmp_path, monkeypatch, winner):
     corpus = only(folder, "[dmt][eors]*.*", tmp_path / "corpus")
     for language in ("fr", "en"):
         other = (f"{language}{i % 7} {language}{i % 11} {language}{i % 13} {language}x" for i in range(300))
         write_lines(corpus / f"train.{language}", [*other, *read_lines(folder / f"train.{language}")])
     monkeypatch.setattr(recipe, "FEWEST_INDUCING", 1000)
+    monkeypatch.setattr(best, "TUNING_FLATTERY", 1000 if winner == "Induced" else -1000)
     settings = config("best", corpus, train__steps=8)
     done = lrmt_jax.run(settings, run := tmp_path / "run")
     rows = {row["name"][3:]: row for row in done["systems"]}
     assert list(rows) == ["Phrase-based", "Induced", "Network", "Adapted", "Reranked"]
-    assert "dev" not in rows["Induced"]["supervision"] and "choosing pairs" in rows["Adapted"]["supervision"]
+    assert "dev" not in rows["Induced"]["supervision"]
     chosen = set(read_lines(run / "systems/network-1-fine-tuned/text/train.target"))
-    assert len(chosen) > 100 and chosen <= set(read_lines(folder / "train.en"))
+    signs = [
+        chosen <= set(read_lines(folder / "train.en")),
+        "choosing pairs" in rows["Reranked"]["supervision"],
+        (run / "systems/phrase-based-reverse").exists(),
+    ]
+    assert len(chosen) > 100 and signs == [winner != "Induced"] * 3
     assert Translator.load(run).translate(read_lines(folder / "test.fr")) == list(read_lines(run / "test.hyp"))
     (run / "results.json").unlink()
     assert lrmt_jax.run(settings, run) == done
@@ -109,6 +116,8 @@ def test_few_pairs_of_two_domains(folder, tmp_path, monkeypatch):
 def test_text_of_one_kind_is_alike(folder):
     lines, dev = (list(read_lines(folder / f"{part}.en")) for part in ("mono", "dev"))
     assert (likeness(lines, dev, "en") > 0).mean() > recipe.MOST_ALIKE
+    assert (likeness(lines[:30], dev, "en") > 0).mean() > recipe.MOST_ALIKE
+    assert shared_words(["我们今天去学校"], ["我哋今日去学校"]) == 1
     assert shared_words(["Anna lives near 2024 trees"], ["Anna lives in 2024"]) == pytest.approx(1 / 3)
 
 

@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +39,19 @@ TUNING_FLATTERY = 1.0  # BLEU, by which a phrase-based system must win on the de
 FEWEST_CHAIN_MINUTES = 30  # of one core: with less, no network reaches its phrase-based teacher
 
 
-def _plan(chain: Chain, _: Path) -> dict[str, Any]:
+def _plan(chain: Chain, name: str, **known: Any) -> tuple[Recipe, list[str]]:
+    """Made once, and printed with its steps. What is `known` overrides what is measured of the data."""
     config, parent = copy.deepcopy(chain.run.config), chain.run.parent
-    if parent:
-        sizing.inherit(config.model, parent.description.network, {})
-    return dataclasses.asdict(recipe.choose(config, survey(chain)))
+
+    def choose(_: Path) -> dict[str, Any]:
+        if parent:
+            sizing.inherit(config.model, parent.description.network, {})
+        return dataclasses.asdict(recipe.choose(config, dataclasses.replace(survey(chain), **known)))
+
+    plan = Recipe(**stage(chain.run.folder / "systems" / "plans" / name, None, choose))
+    steps = list(plan.steps(_ingredients(config, plan).values()))
+    log.info("The plan:" + "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1)))
+    return plan, steps
 
 
 def _helpers(config: ConfigDict, plan: Recipe) -> list[str]:
@@ -87,9 +94,10 @@ def _networks(chain: Chain, plan: Recipe, names: Mapping[str, tuple[Collection[s
     return trained
 
 
-def _adapt(chain: Chain, plan: Recipe, network: Path) -> Path:
-    adapted = fine_tune(chain, _network_config(chain, plan, ()), network, alike_pairs(chain, plan))
-    return label(adapted, [supervision_of(network), supervision(dev_targets_for_choosing_pairs=chain.counts["dev"])])
+def _adapt(chain: Chain, plan: Recipe, network: Path, alike: Path | None) -> Path:
+    adapted = fine_tune(chain, _network_config(chain, plan, ()), network, alike or chain.corpus / "pairs")
+    choice = supervision(dev_targets_for_choosing_pairs=chain.counts["dev"] * bool(alike))
+    return label(adapted, [supervision_of(network), choice])
 
 
 def _dev_bleu(row: Mapping[str, Any]) -> float:
@@ -112,10 +120,7 @@ def _gains(rows: Mapping[str, Mapping[str, Any]], ingredients: Sequence[str]) ->
 
 def _supervised(chain: Chain) -> dict[str, Any] | None:
     run, config, rows = chain.run, chain.run.config, dict[str, dict[str, Any]]()
-    plan = Recipe(**stage(run.folder / "systems" / "plans" / "recipe", None, partial(_plan, chain)))
-    ingredients = _ingredients(config, plan)
-    steps = list(plan.steps(ingredients.values()))
-    log.info("The plan:" + "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1)))
+    plan, steps = _plan(chain, "recipe")
 
     def add(row: Row) -> None:
         rows[row.name] = add_row(chain, len(rows) + 1, row)
@@ -124,11 +129,14 @@ def _supervised(chain: Chain) -> dict[str, Any] | None:
         add(Row("Phrase-based", [phrases := train_phrase_based(chain, plan)]))
     teacher = None
     if plan.induced:
-        add(Row("Induced", [induced := induce(chain)]))
+        add(Row("Induced", [induced := induce(chain, plan)]))
         if _dev_bleu(rows["Induced"]) > _dev_bleu(rows["Phrase-based"]):
             phrases = teacher = induced
+        else:
+            plan, steps = _plan(chain, "recipe-from-pairs", monolingual=0)
     if plan.back_translated:
         back_translate(chain, plan, teacher or train_phrase_based(chain, plan, reverse=True))
+    ingredients = _ingredients(config, plan)
     ablated = [key for key in ingredients if config.best.ablations]
     names: dict[str, Any] = {f"without-{key}": (ingredients.keys() - {key}, 0) for key in ablated}
     names |= {f"network-{seed + 1}": (ingredients, seed) for seed in range(plan.networks)}
@@ -140,14 +148,15 @@ def _supervised(chain: Chain) -> dict[str, Any] | None:
     if run.until == "networks":
         return None
 
+    alike = alike_pairs(chain, plan) if plan.adapted and not plan.induced else None
     if plan.adapted:
-        add(Row("Adapted", [_adapt(chain, plan, members[0])]))
+        add(Row("Adapted", [_adapt(chain, plan, members[0], alike)]))
         if _dev_bleu(rows["Adapted"]) > _dev_bleu(rows["Network"]):
-            members = [_adapt(chain, plan, member) for member in members]
+            members = [_adapt(chain, plan, member, alike) for member in members]
     if len(members) > 1:
         add(Row("Ensemble", members))
     if plan.reranked:
-        domain = Path(f"{alike_pairs(chain, plan)}.{chain.languages[1]}") if plan.adapted else None
+        domain = Path(f"{alike}.{chain.languages[1]}") if alike else None
         add(Row("Reranked", members, phrase_based=[phrases], domain=domain))
     best, gains = max(reversed(rows.values()), key=_dev_bleu), _gains(rows, list(ingredients.values()))
     return finish(chain, list(rows.values()), best, best=best["runs"][0], plan=steps, ingredients=gains)

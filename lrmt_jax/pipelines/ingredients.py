@@ -8,7 +8,7 @@ import numpy as np
 
 from lrmt_jax.data.text import read_aligned, read_lines, write_lines
 from lrmt_jax.pipelines import sizing
-from lrmt_jax.pipelines.chain import Chain, helper_folder
+from lrmt_jax.pipelines.chain import Chain, helper_folder, results_of
 from lrmt_jax.pipelines.distilling import label
 from lrmt_jax.pipelines.likeness import likeness, shared_words
 from lrmt_jax.pipelines.preparation import helper_labels
@@ -19,6 +19,8 @@ from lrmt_jax.storage.run_folder import stage
 
 SYNTHETIC = "back-translated"  # the label under which those pairs are a helper
 SURVEYED = 20_000  # lines of a language, for its words
+LONGEST_SENTENCE = 300  # characters: `usmt` has no use for paragraphs
+OPEN_SENTENCES = 50_000  # in a round of `usmt`, without a budget
 TUNED = {False: 500, True: 300}  # dev pairs, by whether it is the opposite direction
 
 
@@ -54,8 +56,12 @@ def _compared(chain: Chain) -> tuple[list[tuple[str, str]], np.ndarray]:
 def survey(chain: Chain) -> Data:
     source, target = chain.languages
 
-    def head(path: Path) -> Iterator[str]:
-        return itertools.islice(read_lines(path), SURVEYED)
+    def head(path: Path) -> list[str]:
+        return list(itertools.islice(read_lines(path), SURVEYED))
+
+    def sentences(language: str) -> float:
+        lines = (line for line in _lines(_mono(chain, language)) if len(line) <= LONGEST_SENTENCE)
+        return sum(len(line.encode()) for line in lines) / sizing.BYTES_PER_TOKEN
 
     helpers = {x: helper_folder(chain.corpus, x) for x in helper_labels(chain.run.config)}
     sources = {x: folder / f"train.{x}" for x, folder in helpers.items() if (folder / f"train.{target}").exists()}
@@ -63,7 +69,7 @@ def survey(chain: Chain) -> Data:
         pairs=measure([chain.corpus / f"pairs.{target}"]),
         helpers=measure(helper_text(chain, source, target)),
         targets=measure(further_text(chain, target)),
-        monolingual=min(measure(_mono(chain, x)).tokens for x in chain.languages),
+        monolingual=min(map(sentences, chain.languages)),
         dev_pairs=chain.counts["dev"],
         alike=float(np.mean(_compared(chain)[1] > 0)) if chain.counts["dev"] >= FEWEST_DEV_PAIRS else 1.0,
         shared_words={x: shared_words(head(chain.corpus / f"pairs.{source}"), head(own)) for x, own in sources.items()},
@@ -102,13 +108,17 @@ def train_phrase_based(chain: Chain, plan: Recipe, reverse: bool = False) -> Pat
     return chain.launch("phrase-based" + "-reverse" * reverse, config)
 
 
-def induce(chain: Chain) -> Path:
+def induce(chain: Chain, plan: Recipe) -> Path:
     """`usmt`, in both directions. The pairs stand as its dev set, so they seed its mapping and tune its weights."""
     config = chain.config("usmt")
     config.data.dev, config.usmt.dev_lexicon, config.init_from = str(chain.corpus / "pairs"), True, ""
     config.tuning.sentences = config.tuning.sentences or TUNED[True]
+    if not chain.run.config.minutes:
+        config.smt.lines = config.smt.lines or plan.modelled
+        config.usmt.sentences = min(config.usmt.sentences, OPEN_SENTENCES)
     folder = chain.launch("induced", config, minutes=INDUCING_SHARE * (chain.run.config.minutes or 0))
-    return label(folder, [supervision(training_pairs=chain.counts["pairs"])])
+    entries = results_of(folder)["mapping"]["entries"]
+    return label(folder, [supervision(training_pairs=chain.counts["pairs"], lexicon_entries_for_the_mapping=entries)])
 
 
 def back_translate(chain: Chain, plan: Recipe, teacher: Path) -> None:

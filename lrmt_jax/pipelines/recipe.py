@@ -8,6 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from lrmt_jax.pipelines import sizing
+from lrmt_jax.pipelines.fine_tuning import SHARE
 
 OPEN_MINUTES = 20  # what a run without a budget is planned for
 TOKENS_A_MINUTE = 1.1e6  # that one core trains the smallest Transformer on
@@ -37,7 +38,7 @@ class Data:
     pairs: Text
     helpers: Text
     targets: Text  # that could be back-translated
-    monolingual: float  # tokens, in the language that has less
+    monolingual: float  # tokens in sentences, in the language that has fewer
     dev_pairs: int
     alike: float  # the share of the pairs that are like the dev set
     shared_words: Mapping[str, float]  # the share of the source's words in each helper that has the same target
@@ -57,8 +58,8 @@ class Recipe:
     own_share: float = 0.0
     left_out: Sequence[str] = ()  # helpers that serve only through back-translation
     induced: bool = False  # whether a second phrase-based system learns from the monolingual text
-    adapted: int = 0  # pairs like the dev set, on which each network ends
-    adapting: float = 0.0  # minutes, for each network
+    adapted: int = 0  # pairs on which each network ends
+    adapting: float = 0.0  # minutes for each network, if the budget doesn't cut them
 
     def steps(self, ingredients: Iterable[str]) -> Iterator[str]:
         if self.phrase_based:
@@ -72,7 +73,7 @@ class Recipe:
         networks, named = "a network" if self.networks == 1 else f"{self.networks} networks", ", ".join(ingredients)
         yield f"train {networks}" + f", with {named}" * bool(named)
         if self.adapted:
-            yield f"adapt to the {self.adapted:,} pairs that are most like the dev set"
+            yield f"adapt to the {self.adapted:,} pairs" + " that are most like the dev set" * (not self.induced)
         if self.reranked:
             yield "rerank with the phrase-based system and its language model"
         yield "keep what scores best on the dev set"
@@ -82,7 +83,8 @@ class Recipe:
         tokens = scored.tokens * max(1, scored.tokens / max(1, scored.lines) / 15) ** 0.5  # Long lines cost more.
         neural = 2.5e-4 * tokens * self.cost * self.networks / sizing.machine_speed(config)
         ensemble, reranking = neural + 3, 1.5 * neural + 5e-4 * tokens + 8
-        adapting = (60 * self.adapting + 15) * self.networks + 2 * neural
+        minutes = min(self.adapting * self.networks, (config.minutes or 0) * SHARE / (1 + SHARE))
+        adapting = 60 * minutes + 15 * self.networks + 2 * neural
         return (5 + ensemble * (self.networks > 1) + reranking * self.reranked + adapting * bool(self.adapted)) / 60
 
 
@@ -107,7 +109,8 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
         return round(targets.lines * min(1, tokens / max(1, targets.tokens)))
 
     outdone = own.tokens < MOST_OUTDONE and data.monolingual > FEWEST_INDUCING and data.dev_pairs > 0
-    induced = phrase_based and outdone and INDUCING_SHARE * minutes * sizing.cpu_speed(config) > FEWEST_INDUCING_MINUTES
+    affordable = INDUCING_SHARE * minutes * sizing.cpu_speed(config) > FEWEST_INDUCING_MINUTES
+    induced = phrase_based and outdone and affordable and config.vectors.kind != "none"
     most = side if induced else min(side, MOST_SYNTHETIC * own.tokens)
     lines = target_lines(most) * (targets.tokens > FEWEST_SYNTHETIC * own.tokens)
     lines = phrase_based * (lines if asked.back_translated is None else min(asked.back_translated, targets.lines))
@@ -118,7 +121,8 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
     epochs = speed * minutes / (own.tokens + others / 4)  # The pairs come oftener than the other text.
     own_share = min(MOST_OWN_SHARE, OWN_PASSES * own.tokens / speed / minutes) if config.minutes else 0.0
     unrelated = [label for label, shared in data.shared_words.items() if shared < RELATED]
-    adapted = max(data.alike, FEWEST_ALIKE) * (data.alike < MOST_ALIKE)
+    adapted = round(max(data.alike, FEWEST_ALIKE) * min(own.lines, MOST_COMPARED)) * (data.alike < MOST_ALIKE)
+    adapted = own.lines if induced else adapted  # Such a network has seen little else than back-translations.
     if not config.minutes:  # Then the steps or the dev score end each network, and nothing is left over.
         epochs = min(DROPOUTS)
     networks = asked.networks or int(np.clip(epochs / EPOCHS + 0.5, 1, MOST_NETWORKS))
@@ -137,6 +141,6 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
         own_share=config.sharing.own_share or round(own_share, 2),
         left_out=unrelated if own_share > 0.5 and lines else [],
         induced=induced,
-        adapted=round(adapted * min(own.lines, MOST_COMPARED)),
-        adapting=min(config.fine_tuning.epochs * adapted * own.tokens / speed, minutes / 6 / networks),
+        adapted=adapted,
+        adapting=config.fine_tuning.epochs * adapted * own.tokens / own.lines / speed,
     )

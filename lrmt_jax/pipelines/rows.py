@@ -90,6 +90,7 @@ def _write(chain: Chain, row: Row, folder: Path) -> None:
         tuned = min(chain.counts["dev"], chain.run.config.reranking.pairs)
         rest = chain.counts["fine-tuning"] * notes["reranking"]["kept"]
         labels.append(supervision(dev_pairs_for_reranking=tuned, other_dev_targets_in_a_language_model=rest))
+        labels.append(supervision(dev_targets_for_choosing_pairs=chain.counts["dev"] * bool(row.domain)))
     recipe.save(folder)
     notes |= {"reverse": _reverse_scores(chain, folder)} if row.reverse else {}
     plain = len(row.members) == 1 and not (recipe.phrase_based or recipe.quotes)
