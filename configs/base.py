@@ -82,7 +82,7 @@ def get_config(variant: str = "", *, name: str = "base", variants: tuple[str, ..
     sharing.mirrored = ()  # the same, for helpers that have the source language in common, not the target
     sharing.tagged = False  # tell the network which language each sentence is in
     sharing.mix_power = 0.3  # each pair's share of the steps is its size to this power; 0 takes turns
-    sharing.own_share = 0.0  # of the steps, at least, for the user's own pair
+    sharing.own_share = 0.0  # of the steps, at least, for the user's own pair; unset: more, the shorter `minutes` are
 
     config.optimizer = optimizer = ConfigDict()
     optimizer.name = "muon"  # or adam, or sgd

@@ -8,7 +8,7 @@ from lrmt_jax.configs import base
 def get_config(variant: str = "") -> ConfigDict:
     config = base.get_config(variant, name="transformer", variants=("paper", "bench"))
     config.model.architecture = "transformer"
-    config.sharing.update(helper="optional", shared=("*",), mirrored=("*",), mix_power=0.5)
+    config.sharing.update(helper="optional", shared=("*",), mirrored=("*",), mix_power=0.5, own_share=None)
     if variant == "paper":
         second_paper(config)
     if variant == "bench":
@@ -25,7 +25,7 @@ def second_paper(config: ConfigDict) -> None:
     config.model.update(width=512, feed_forward=4096, heads=8, encoder_layers=6, decoder_layers=6, tie="target")
     config.model.update(activation="swish", pre_norm=False, norm_epsilon=1e-6, positions="marian", zero_start=True)
     config.model.update(dropout=0.1, word_dropout=0.0)
-    config.sharing.mix_power = 1.0
+    config.sharing.update(mix_power=1.0, own_share=0.0)
     config.optimizer.update(name="adam", learning_rate=3e-4, schedule="inverse_sqrt", warmup=16_000)
     config.optimizer.update(beta1=0.9, beta2=0.98, epsilon=1e-9, weight_decay=0.0, clip_norm=5.0, average=1e-4)
     # Marian fills the memory of four GPUs; here each is one accumulated batch.

@@ -9,7 +9,7 @@ import lrmt_jax
 from lrmt_jax import Translator, UserError
 from lrmt_jax.data.sample import write_sample
 from lrmt_jax.data.text import read_lines, write_lines
-from lrmt_jax.pipelines import best, chain, recipe, sizing
+from lrmt_jax.pipelines import best, chain, recipe, sizing, supervised
 from lrmt_jax.pipelines.likeness import likeness, shared_words
 from lrmt_jax.pipelines.recipe import Text
 from lrmt_jax.storage.files import read_json
@@ -151,3 +151,9 @@ def test_the_recipe_follows_the_data_and_the_time(choose):
     assert choose(10, 5000).networks > choose(10, 5000, width=512).networks == 1
     assert choose(10, 5000).reranked and not choose(10, 5000).back_translated
     assert not choose(10, 10**6, 10**6).phrase_based and choose(10, 10**6).networks == 1
+
+
+def test_helpers_give_way_to_the_least_share_of_the_pairs():
+    sharing = lrmt_jax.load_config("best").sharing
+    for sharing.own_share, expected in ((0.0, [1, 2, 4]), (0.1, [1, 2, 4]), (0.25, [1, 1, 2])):
+        assert supervised._shares([100, 400, 1600], sharing) == pytest.approx(expected)

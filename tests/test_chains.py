@@ -94,6 +94,12 @@ def test_a_saved_reranker_and_two_way_network_still_translate():
         assert translator.translate(text(run, "test.source")) == text(run, "test.hyp")
 
 
+def test_a_saved_blend_still_translates(tmp_path):
+    run = shutil.copytree(SAVED / "format-1-reranked", tmp_path / "run")
+    shutil.copyfile(run / "blended.json", run / "model" / "combination.json")
+    assert Translator.load(run, precision="float32").translate(text(run, "test.source")) == text(run, "blended.hyp")
+
+
 def test_merged_lists_and_their_features(folder, whole):
     reranker, lines = Translator.load(whole).reranker, text(folder, "test.fr")[:4]
     phrases = [len(row) for row in reranker.words.system.nbest(lines, 5)]

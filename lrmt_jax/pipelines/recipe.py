@@ -11,7 +11,6 @@ from lrmt_jax.pipelines import sizing
 from lrmt_jax.pipelines.fine_tuning import SHARE
 
 OPEN_MINUTES = 20  # what a run without a budget is planned for
-TOKENS_A_MINUTE = 1.1e6  # that one core trains the smallest Transformer on
 SIDE_WORK = 0.1  # The phrase-based systems, and then back-translating, each get this share of a network's tokens.
 MODELLED = 2  # times that share, in a language model
 MOST_PHRASE_BASED = 2e7  # tokens
@@ -19,7 +18,6 @@ FEWEST_SYNTHETIC, MOST_SYNTHETIC = 0.2, 20  # times the pairs' own tokens
 FEWEST_DEV_PAIRS = 50  # to rerank or adapt by
 MOST_COMPARED = 200_000  # pairs, with the dev set
 EPOCHS, MOST_NETWORKS = 60, 6  # After so many passes, the time goes to a further network.
-OWN_PASSES, MOST_OWN_SHARE = 30, 0.75  # Other text gets the steps that so many passes of the pairs leave.
 RELATED = 0.1  # of the source's words, in a helper that is worth steps when they are short
 MOST_ALIKE, FEWEST_ALIKE = 0.5, 0.1  # shares of the pairs: with more like the dev set, no network is adapted to them
 MOST_OUTDONE, FEWEST_INDUCING = 4e4, 2e5  # tokens: pairs that so much text in each language may outdo
@@ -101,7 +99,7 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
     """`config` has any parent's architecture."""
     own, helpers, targets = data.pairs, data.helpers, data.targets
     asked, minutes = config.best, config.minutes or OPEN_MINUTES
-    side = SIDE_WORK * TOKENS_A_MINUTE * minutes * sizing.cpu_speed(config)  # An accelerator is no help there.
+    side = SIDE_WORK * sizing.TOKENS_A_MINUTE * minutes * sizing.cpu_speed(config)  # An accelerator is no help there.
     # With more pairs, it takes longer and adds less.
     phrase_based = asked.phrase_based and (own.tokens < min(side, MOST_PHRASE_BASED) or bool(asked.back_translated))
 
@@ -116,10 +114,9 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
     lines = phrase_based * (lines if asked.back_translated is None else min(asked.back_translated, targets.lines))
     others = helpers.tokens + targets.tokens * lines / max(1, targets.lines)
     limit = config.size_limit or sizing.affordable_size(config, config.minutes)
-    cost = sizing.cost_of(_sized(config, limit, own.tokens, others))
-    speed = TOKENS_A_MINUTE * sizing.machine_speed(config) / cost
+    model = _sized(config, limit, own.tokens, others)
+    speed, own_share = sizing.tokens_a_minute(config, model), sizing.own_share(config, model, own.tokens)
     epochs = speed * minutes / (own.tokens + others / 4)  # The pairs come oftener than the other text.
-    own_share = min(MOST_OWN_SHARE, OWN_PASSES * own.tokens / speed / minutes) if config.minutes else 0.0
     unrelated = [label for label, shared in data.shared_words.items() if shared < RELATED]
     adapted = round(max(data.alike, FEWEST_ALIKE) * min(own.lines, MOST_COMPARED)) * (data.alike < MOST_ALIKE)
     adapted = own.lines if induced else adapted  # Such a network has seen little else than back-translations.
@@ -133,12 +130,12 @@ def choose(config: ConfigDict, data: Data) -> Recipe:
         back_translated=lines,
         networks=networks,
         size_limit=limit,
-        cost=cost,
+        cost=sizing.cost_of(model),
         dropout=dropout if config.model.dropout is None else config.model.dropout,
         # Under a budget, the plan has fitted the networks to the time.
         patience=0 if config.minutes and config.train.patience is None else config.train.patience,
         reranked=phrase_based and data.dev_pairs >= FEWEST_DEV_PAIRS,
-        own_share=config.sharing.own_share or round(own_share, 2),
+        own_share=own_share,
         left_out=unrelated if own_share > 0.5 and lines else [],
         induced=induced,
         adapted=adapted,

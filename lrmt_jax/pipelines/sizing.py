@@ -13,6 +13,8 @@ from lrmt_jax.models.precision import choose_precision
 from lrmt_jax.pipelines.settings import load_config
 
 BYTES_PER_TOKEN = 4.5
+TOKENS_A_MINUTE = 1.1e6  # that one core trains the smallest Transformer on
+OWN_PASSES, MOST_OWN_SHARE = 30, 0.75  # Other text gets the steps that so many passes of the user's pairs leave.
 CORE_SPEEDS = {"int8": 1.0, "int16": 0.7, "bfloat16": 0.7}
 SLOW_CORE, ACCELERATOR = 0.3, 30.0  # The second is a guess.
 
@@ -57,6 +59,17 @@ def cost_of(model: ConfigDict) -> float:
     return (width + width**2 * (model.encoder_layers + model.decoder_layers) / 5) / 2
 
 
+def tokens_a_minute(config: ConfigDict, model: ConfigDict) -> float:
+    return TOKENS_A_MINUTE * machine_speed(config) / cost_of(model)
+
+
+def own_share(config: ConfigDict, model: ConfigDict, tokens: float) -> float:
+    """The least share of the steps for pairs of so many tokens."""
+    if config.sharing.own_share is not None or not config.minutes:
+        return config.sharing.own_share or 0.0
+    return round(min(MOST_OWN_SHARE, OWN_PASSES * tokens / tokens_a_minute(config, model) / config.minutes), 2)
+
+
 def dropout(pairs: int) -> float:
     return by_size(pairs, {5e3: 0.25, 1.2e4: 0.15, 5e4: 0.1}, 0.05)
 
@@ -89,6 +102,7 @@ def size_to_corpus(config: ConfigDict, pairs: int, own_bytes: int, all_bytes: in
         if model.width % model.heads or model.width % 2:
             raise UserError(f"--config.model.width ({model.width}) must be even, and a multiple of model.heads")
     _fill(model, feed_forward=4 * model.width, embedding_width=model.width, encoder_width=-(-model.width // 2))
+    _fill(config.sharing, own_share=own_share(config, model, own))
 
     # Vectors should take a small part of a short run, and gain little from more text than this.
     _fill(config.vectors, lines=int(np.clip(10_000 * (config.minutes or 100), 5000, 1_000_000)))
