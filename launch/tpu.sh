@@ -28,7 +28,7 @@ install:0)
     perform git -C "$(dirname "$0")/.." archive --prefix=lrmt_jax/ --output "$scratch/lrmt_jax.tar.gz" HEAD
     perform gcloud compute tpus tpu-vm scp "$scratch/lrmt_jax.tar.gz" "$name:" "--zone=$ZONE" --worker=all
     # The images' own Python is too old.
-    everywhere "python3 -m pip install --quiet uv && python3 -m uv venv --allow-existing --python 3.12 lrmt-venv &&
+    everywhere "python3 -m pip install --quiet uv && python3 -m uv venv --allow-existing --python 3.13 lrmt-venv &&
 python3 -m uv pip install --python lrmt-venv --reinstall-package lrmt_jax './lrmt_jax.tar.gz[tpu,gcs]'"
     ;;
 run:[1-9]*)

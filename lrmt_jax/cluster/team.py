@@ -14,14 +14,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from lrmt_jax.errors import UserError
 
-T = TypeVar("T")
 HEARTBEAT_SECONDS = 40  # of silence, after which a process counts as dead and all the others end
 _calls, _replies = itertools.count(), itertools.count()
 _leading = False
@@ -94,7 +93,7 @@ class _Everywhere:
 
 
 @contextmanager
-def everywhere(record: T) -> Iterator[T]:
+def everywhere[T](record: T) -> Iterator[T]:
     """Copies a dataclass to every process. Each calls the methods that this one calls, which gets its own results."""
     if size() == 1:
         yield record
@@ -109,7 +108,7 @@ def everywhere(record: T) -> Iterator[T]:
         raise UserError("another process of the job has ended; the same command resumes the run") from error
 
 
-def collect(value: T) -> list[T]:
+def collect[T](value: T) -> list[T]:
     """Within a shared call, gives the first process each one's JSON value."""
     if size() == 1:
         return [value]
@@ -144,7 +143,7 @@ def _follow(scratch: Path) -> tuple[bool, Any]:
             record = content[0] if kind == "open" else None
 
 
-def lead(work: Callable[[], T]) -> T:
+def lead[T](work: Callable[[], T]) -> T:
     """Runs `work` in the first process, while the others serve it. All return its result, which is JSON."""
     global _leading
     join()

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -15,7 +15,6 @@ from lrmt_jax.pipelines.bulk import translating
 from lrmt_jax.storage.run_folder import is_phrase_based, stage
 
 log = logging.getLogger(__name__)
-Line = TypeVar("Line")
 SHARD = 50_000  # lines
 
 
@@ -23,7 +22,7 @@ def teachers_beam(config: ConfigDict, teacher: Path) -> int:
     return config.usmt.beam if is_phrase_based(teacher) else config.pseudo.beam
 
 
-def spread(lines: Iterable[Line], total: int, count: int, shift: float = 0.0) -> Iterator[Line]:
+def spread[Line](lines: Iterable[Line], total: int, count: int, shift: float = 0.0) -> Iterator[Line]:
     """`count` of `total` lines, or all, evenly spaced: a file's head may be of one source or topic.
 
     `shift` moves them all by that share of the space between two.

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from lrmt_jax.machine import CORES, njit
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Without Numba's runtime a kernel can't allocate, but threads don't fight over the reference counts of shared arrays,
 # and it compiles faster.
@@ -18,6 +15,6 @@ kernel = njit(_nrt=False)
 wide: Any = np.int64
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def on_all_cores[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(function, items))
