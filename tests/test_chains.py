@@ -118,6 +118,7 @@ def test_quotes_follow_the_targets_text(whole):
     assert Translator.load(whole, system=9).quotes == ("“", "”")
 
 
+@pytest.mark.slow
 def test_a_kill_in_every_stage_changes_nothing(folder, whole, tmp_path, monkeypatch):
     real, killed = files.replacing, set()
 
@@ -204,6 +205,7 @@ def test_a_student_becomes_the_teacher(folder, whole, tmp_path):
     assert done["dev"] is done["test"] is None
 
 
+@pytest.mark.slow
 def test_table_6_has_both_directions(folder, tmp_path, monkeypatch):
     table = lrmt_jax.run(config("nict_distant", folder, **QUICK), tmp_path)["systems"]
     assert [("lexicon" in row["supervision"], "100 training" in row["supervision"]) for row in table] == [

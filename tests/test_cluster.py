@@ -54,6 +54,7 @@ def assert_same_losses(run, other):
         assert line["loss"] == pytest.approx(theirs[step]["loss"], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_job_outlives_a_notice_and_a_death_and_equals_one_process(tiny, corpus, tmp_path):
     settings = EXACT | {"train__steps": 160, "train__log_every": 1, "train__validate_every": 160}
     settings |= {"train__checkpoint_every": 20, "optimizer__learning_rate": 3e-4, "train__shard_above": 0}
@@ -181,6 +182,7 @@ def test_a_url_keeps_other_files_and_refuses_a_second_writer(tiny, bucket):
         (folder / "run.json").write_text("{}")
 
 
+@pytest.mark.slow
 def test_the_papers_steps_lower_for_eight_devices():
     script = [sys.executable, ROOT / "benchmarks" / "scaling.py"]
     for row in json.loads(subprocess.check_output(script, env=os.environ | {"JAX_PLATFORMS": "cpu"})):

@@ -6,9 +6,13 @@ from nbclient import NotebookClient
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 SHOWN = {"your_own_data": "Wrote ", "weight_sharing": 'class="attention"', "unsupervised": "10. Fine-tuned"}
+CASES = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem != "your_own_data"))
+    for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+]
 
 
-@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", CASES)
 def test_it_runs_at_the_tiny_size(path, tmp_path, monkeypatch):
     monkeypatch.setenv("LRMT_TINY", "1")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
