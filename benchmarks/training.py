@@ -68,8 +68,8 @@ def compare(args: argparse.Namespace, shape: str, folder: Path) -> Iterator[list
     results, run = {}, folder / "run-0"
     variants = [(sys.executable, "auto"), *((python, "auto") for python in args.pythons)]
     for i, (python, precision) in enumerate([*variants, *((sys.executable, name) for name in args.precisions)]):
-        version = measure([python, "--version"]).output.strip()
-        results[f"lrmt_jax, {precision}, {version}"] = ours(args, shape, python, precision, folder / f"run-{i}")
+        version = measure([python, "-c", "import jax; print(jax.__version__)"]).output.strip()
+        results[f"lrmt_jax, {precision}, JAX {version}"] = ours(args, shape, python, precision, folder / f"run-{i}")
     if args.eole:
         write_pieces(run, folder)
         command = [args.eole, Path(__file__).with_name("eole_training.py"), folder, shape, args.dtype, str(args.steps)]
