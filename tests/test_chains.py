@@ -197,6 +197,7 @@ def test_any_runs_teach_in_a_chosen_proportion(folder, whole, tmp_path):
 
 def test_a_student_becomes_the_teacher(folder, whole, tmp_path):
     settings = QUICK | {"teachers": whole / "systems" / "usmt", "pseudo__rounds": 1}
+    settings["decode__length_ratio"] = 0.1  # Or all that so weak a teacher writes may be dropped as too long.
     done = lrmt_jax.run(config("pseudo", only(folder, "mono.*", tmp_path / "mono"), **settings), tmp_path / "run")
     systems = tmp_path / "run" / "systems"
     for teacher, student, side in (("round-1", "round-1-reverse", "source"), ("round-1-reverse", "student", "source")):
